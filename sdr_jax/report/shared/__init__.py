@@ -18,4 +18,6 @@ def html(model: Estimator) -> str:
 @cache
 def _template() -> jinja2.Template:
     styles = ("base", "cards", "print")
-    return templating.template("shared.html", styles, version=__version__, rules=disclosure)
+    return templating.template(
+        "shared.html", styles, script=None, version=__version__, rules=disclosure
+    )
