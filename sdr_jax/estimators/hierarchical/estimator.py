@@ -1,30 +1,16 @@
 """The Hierarchical SDR estimator."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from math import prod
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 
-from sdr_jax.data import (
-    GoldSource,
-    GroupSource,
-    Responses,
-    Source,
-    encode,
-    positions,
-    read_by_task,
-)
-from sdr_jax.data.batches import as_fitted
-from sdr_jax.data.cleaning.groups import read_column
-from sdr_jax.data.cleaning.numbering import has_numbered_tasks
-from sdr_jax.data.cleaning.task_numbers import read_new_features
-from sdr_jax.data.columns.probas import best_labels
+from sdr_jax.data import GoldSource, GroupSource, Responses, Source, positions
 from sdr_jax.data.gold import UNSEEN
 from sdr_jax.data.limits import check_fit_memory
-from sdr_jax.data.notices import announce
 from sdr_jax.diagnostics.groups import Groups
 from sdr_jax.diagnostics.queues import Queues
 from sdr_jax.engine import Engine
@@ -48,11 +34,9 @@ from sdr_jax.estimators.hierarchical.findings import (
 from sdr_jax.estimators.hierarchical.fitting import SearchSettings
 from sdr_jax.estimators.hierarchical.inputs import Extras, Inputs, SchoolChoice
 from sdr_jax.estimators.hierarchical.migration import upgraded
-from sdr_jax.estimators.hierarchical.prediction import (
-    predict,
-    predict_responses,
-    with_fitted_labels,
-)
+from sdr_jax.estimators.hierarchical.population_methods import PopulationMethods
+from sdr_jax.estimators.hierarchical.prediction import predict_responses
+from sdr_jax.estimators.hierarchical.prediction_methods import PredictionMethods
 from sdr_jax.estimators.hierarchical.project_methods import ProjectMethods, read_extras
 from sdr_jax.estimators.hierarchical.simulation import simulate
 from sdr_jax.estimators.numpyro_model import NumPyroModel
@@ -61,18 +45,11 @@ from sdr_jax.estimators.summary import named
 from sdr_jax.models.hierarchical.density import Density
 from sdr_jax.models.hierarchical.prior import Scales, has_opinions
 from sdr_jax.models.hierarchical.response import ResponseModel, response_for
-from sdr_jax.notices import notice, option, setting
+from sdr_jax.notices import option, setting
 from sdr_jax.project.forecast import last_batch_lines
-from sdr_jax.project.history import from_index
-from sdr_jax.project.mean_scores import MeanScores, mean_scores
-from sdr_jax.project.prevalence import Evidence, prevalence
 from sdr_jax.project.reference import Reference
 
 _SCALES = Scales()
-_NO_REGRESSION = (
-    "This model has no classifier for new features. It was fitted without features or by an "
-    "earlier release, or has met a new label since. Fit it again with features."
-)
 
 
 def _names_workers(value: object) -> bool:
@@ -80,7 +57,7 @@ def _names_workers(value: object) -> bool:
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class HierarchicalSDR(ProjectMethods):
+class HierarchicalSDR(PredictionMethods, PopulationMethods, ProjectMethods):
     """Labels with honest confidence, and a verdict on every task and worker.
 
     Workers fall into schools of thought, and each school may have its own truth for a task. The
@@ -199,129 +176,6 @@ class HierarchicalSDR(ProjectMethods):
             self._evidence = self.record_, table
         return table.copy()
 
-    def predict(self, data: Source | None = None, *, features: Source | None = None) -> pd.Series:
-        """The label of each new task, without refitting.
-
-        Args:
-            data, features: as in `predict_proba`.
-
-        Returns:
-            The likeliest label of `predict_proba`, by task.
-
-        Example:
-            >>> model.predict("next-week.csv")
-        """
-        probas = self.predict_proba(data, features=features)
-        best, _ = best_labels(probas.to_numpy(), probas.index)
-        return pd.Series(probas.columns[best], probas.index, name="agg_label")
-
-    def predict_proba(
-        self, data: Source | None = None, *, features: Source | None = None
-    ) -> pd.DataFrame:
-        """Label probabilities for new tasks, from their responses or features, without refitting.
-
-        Args:
-            data: responses, in any form that `fit` takes. An unknown worker counts as an average
-                one, and an unknown label is an error.
-            features: the tasks' features, if the fit had some, as a frame, file or array.
-
-        Returns:
-            A column for each label, and a row for each task: those in `data`, and then those that
-            only `features` has. With `features` alone, the rows keep their order.
-
-        Example:
-            >>> model.predict_proba("next-week.csv").max(axis=1)
-        """
-        labels = self._require_probas().columns
-        settings.check_settings(self)
-        if features is None:
-            if data is None:
-                raise InputError("Give the new tasks' responses, their features, or both.")
-            responses = self._new_responses(data)
-            return pd.DataFrame(self._predict(responses), responses.tasks, labels)
-        if (regression := self.record_.regression) is None:
-            raise InputError(_NO_REGRESSION)
-        vectors = read_new_features(features)
-        if data is None:
-            probas = regression.probas(regression.log_ratios(vectors))
-            return pd.DataFrame(probas, vectors.index.rename("task"), labels)
-        tasks, log_ratios = regression.beside(responses := self._new_responses(data), vectors)
-        alone = regression.probas(log_ratios[responses.n_tasks :])
-        return pd.DataFrame(np.r_[self._predict(responses, log_ratios), alone], tasks, labels)
-
-    def prevalence(self, level: float = 0.95, by: GroupSource | None = None) -> pd.DataFrame:
-        """The share of tasks that truly have each label, with an interval.
-
-        With gold answers on a random sample of the tasks, the interval allows for every kind of
-        mistake. Without, it leaves out those that the workers share, and a notice says so.
-
-        Args:
-            level: the interval's coverage.
-            by: a value for each task, as a Series, dict or file, such as the system that was
-                judged. Each value then gets its own rows.
-
-        Returns:
-            A row for each label, with its `estimate`, the interval's `low` and `high`, and the
-            counts `n_tasks` and `n_gold`.
-
-        Example:
-            >>> model.prevalence(by=system).xs("win", level="label")
-        """
-        table = self._prevalence(level, None if by is None else read_by_task(by))
-        announce(table.attrs["notices"])
-        return table
-
-    def mean_scores(
-        self,
-        by: GroupSource,
-        paired_by: GroupSource | None = None,
-        level: float = 0.95,
-        *,
-        data: Source | None = None,
-    ) -> MeanScores:
-        """On a scale: each system's mean rating, and the differences between systems.
-
-        They are corrected for strict and lenient workers, and their intervals allow for other
-        workers and other prompts. Workers whose action is `block` are left out.
-
-        Args:
-            by: the system behind each task, as a Series, dict or file by task.
-            paired_by: likewise, the prompt that each task answers.
-            level: the intervals' coverage.
-            data: a frame or file with a column of tasks, such as the export that was fitted. `by`
-                and `paired_by` may then name its columns.
-
-        Returns:
-            `means`, by system, and `differences`, by (system, other). Each has an `estimate`, and
-            its interval's `low` and `high`.
-
-        Example:
-            >>> model.mean_scores("system", "prompt", data=export).differences.loc["new", "old"]
-        """
-        self._require_probas()
-        if not self.record_.crowd.response.ordered:
-            raise InputError(
-                f"Mean scores need a scale. Fit again with {option('ordered')}, or for categories "
-                "use prevalence."
-            )
-        responses = self._kept_responses()
-        systems = read_column(by, "by", data, self.read_options_)
-        prompts = None
-        if paired_by is not None:
-            prompts = read_column(paired_by, "paired_by", data, self.read_options_)
-        is_blocked = self.workers_["action"].eq("block").to_numpy()
-        ring = self.record_.repairs.leader[~is_blocked]  # its members count as one worker
-        responses = responses.of_workers(~is_blocked)
-        responses = replace(responses, worker=ring[responses.worker])
-        values = scales.label_values(responses.labels)
-        found = mean_scores(responses, values, systems, prompts, level)
-        if is_blocked.any():
-            found.notices.append(notice("without-blocked", n=is_blocked.sum()))
-        if self.correlated_:
-            found.notices.append(notice("panel-means"))
-        announce(found.notices)
-        return found
-
     def numpyro_model(self, data: Source, *, true_labels: GoldSource | None = None) -> NumPyroModel:
         """This model in NumPyro, with each task's truths and difficulty enumerated.
 
@@ -395,37 +249,6 @@ class HierarchicalSDR(ProjectMethods):
         if self._fitted() and not hasattr(self, "record_"):
             self.__dict__.update(upgraded(self._fitted(), self.hedge, self.school))
         super()._upgrade()
-
-    def _prevalence(self, level: float = 0.95, by: pd.Series | None = None) -> pd.DataFrame:
-        probas, known = self._require_probas(), self.record_.tasks
-        gold = np.where(self.tasks_.get("has_gold", False), probas.to_numpy().argmax(1), -1)
-        gold[known.gold == UNSEEN] = UNSEEN
-        held_out = probas.to_numpy() if known.held_out is None else known.held_out
-        evidence = Evidence(held_out, known.posterior, gold, self.record_.calibrator.gold_is_random)
-        return prevalence(evidence, probas.index, probas.columns, level, by)
-
-    def _new_responses(self, data: Source) -> Responses:
-        batch = as_fitted(data, self.read_options_)
-        responses = encode(batch, fitting=False)
-        answered = self.tasks_.index[self.tasks_["n_answers"] > 0]
-        n_known = np.sum(positions(answered, responses.tasks) >= 0)
-        if n_known and not has_numbered_tasks(responses):
-            announce([notice("known-tasks", n=n_known)])
-        return with_fitted_labels(responses, self.probas_.columns)
-
-    def _predict(self, responses: Responses, log_ratios: np.ndarray | None = None) -> np.ndarray:
-        engine = Engine(device=device_of_fitted(self.device), most_devices=1)
-        workers = positions(self.workers_.index, responses.workers)
-        choice = SchoolChoice.of(self.school, self.workers_.index, Groups.in_table(self.workers_))
-        school = choice.number(self.record_.crowd)
-        return predict(engine, self.record_, responses, workers, school, log_ratios)
-
-    def _kept_responses(self) -> Responses:
-        if not hasattr(self, "responses_"):
-            raise InputError(
-                "This model was saved by an earlier release, without its responses. Fit it again."
-            )
-        return from_index(self.responses_, self.tasks_)
 
     def _scales(self) -> Scales:
         return Scales(*(float(getattr(self, name)) for name in Scales._fields))
