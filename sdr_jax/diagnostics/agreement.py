@@ -90,12 +90,12 @@ class Overlap:
 
     def with_set(self, members: np.ndarray) -> Discord:
         """For each worker, against the members other than themselves."""
-        members, answered, said = members.astype(np.float32), self.answered, self.said
-        own, mix = self._with_self(answered) * members, self.mix
-        pairs = answered @ (members @ answered) - own
-        alike = said @ (members @ said) - self._with_self(said) * members
-        blind = (mix * (answered @ (answered.T @ (mix * members[:, None])))).sum(1)
-        return Discord(pairs, pairs - alike, pairs - blind + own * (mix**2).sum(1))
+        members, said, mix = members.astype(np.float32), self.said, self.mix
+        own, own_alike = self._with_self * members
+        company = self._by_task.T @ (self._by_task @ (mix * members[:, None]))
+        pairs, alike = company.sum(1).round() - own, said @ (members @ said) - own_alike
+        blind = (mix * company).sum(1) - own * (mix**2).sum(1)
+        return Discord(pairs, pairs - alike, pairs - blind)
 
     def close_pairs(self, least_kappa: float) -> Pairs:
         sizes = self.responses.task_sizes.astype(float)
@@ -125,9 +125,14 @@ class Overlap:
         one, other, *found = map(np.concatenate, zip(*map_threads(of_rows, pieces), strict=True))
         return Pairs(one, other, Discord(*found))
 
-    @staticmethod
-    def _with_self(matrix: sparse.csr_array) -> np.ndarray:
-        return matrix.power(2).sum(1)
+    @cached_property
+    def _by_task(self) -> sparse.csr_array:
+        return self.responses.by_task(np.ones(len(self.responses)))
+
+    @cached_property
+    def _with_self(self) -> Float[np.ndarray, "2 worker"]:
+        """Pairs of each worker's own responses: to one task, and of those alike."""
+        return np.stack([one.power(2).sum(1) for one in (self.answered, self.said)])
 
 
 def by_worker(responses: Responses, columns: np.ndarray, n_columns: int) -> sparse.csr_array:

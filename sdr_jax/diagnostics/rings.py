@@ -119,7 +119,9 @@ def _suspects(
 ) -> Iterator[tuple[np.ndarray, bool]]:
     """Each school, which shows a ring whose members share few tasks, then chains of close pairs."""
     for number in range(school.max() + 1 if school.any() else 0):
-        yield _able(overlap, school == number, leniency=0), False
+        able = _able(overlap, school == number, leniency=0)
+        if overlap.with_set(able).among(able).kappa >= least_kappa:
+            yield able, False
     _, seen, by_chance = pairs.discord
     close = (pairs.discord.kappa >= least_kappa) & (seen + 2 * np.sqrt(seen + 1) <= 0.3 * by_chance)
     one, other, n = pairs.one[close], pairs.other[close], len(school)

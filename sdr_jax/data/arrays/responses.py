@@ -97,7 +97,12 @@ class Responses:
         signatures = self.signatures
         if worker_votes is not None and not np.array_equal(worker_votes, self.worker_votes):
             signatures = Signatures.of(self.task_sizes, self.worker, self.label, worker_votes)
-        return np.bincount(self.worker, signatures.lots(self.task, self.label), self.n_workers) % 1
+
+        def of_piece(rows: slice) -> np.ndarray:
+            lots = signatures.lots(self.task[rows], self.label[rows])
+            return np.bincount(self.worker[rows], lots, self.n_workers)
+
+        return sum(threads.map_pieces(of_piece, len(self)), np.zeros(self.n_workers)) % 1
 
     def pieces(self, n_pieces: int) -> list[tuple[slice, slice]]:
         """Runs of tasks, each with the rows of its responses."""

@@ -18,11 +18,15 @@ Result = TypeVar("Result")
 PIECE = 2**18  # rows
 
 
+def thread_count() -> int:
+    """As many as Arrow uses: one a core, unless OMP_NUM_THREADS says fewer."""
+    return pa.cpu_count()
+
+
 def map_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-    """`map` on as many threads as Arrow uses: one a core, unless OMP_NUM_THREADS says fewer."""
-    if len(items) < 2 or pa.cpu_count() < 2:
+    if len(items) < 2 or thread_count() < 2:
         return list(map(function, items))
-    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+    with ThreadPoolExecutor(thread_count()) as pool:
         return list(pool.map(function, items))
 
 
@@ -111,6 +115,6 @@ def sort(keys: np.ndarray) -> None:
     if all(map_pieces(is_sorted, len(keys) - 1)):
         return
     parts = [keys]
-    while len(parts) < pa.cpu_count() and len(parts[0]) > PIECE:
+    while len(parts) < thread_count() and len(parts[0]) > PIECE:
         parts = [half for pair in map_threads(halves, parts) for half in pair]
     map_threads(np.ndarray.sort, parts)

@@ -36,6 +36,8 @@ class _Rows(NamedTuple):
         return _Rows(*(column[rows] for column in self))
 
     def sorted(self) -> "_Rows":
+        if (self.key[1:] >= self.key[:-1]).all():
+            return self
         return self.take(np.argsort(self.key, kind="stable"))  # Sorted runs merge in linear time.
 
 
@@ -68,7 +70,8 @@ def joined(old: Responses, new: Responses) -> Responses:
     if isinstance(new, NumberedResponses):
         had, sent = (rows.codes(n_workers, n_labels) for rows in (earlier, later))
         require_same_rows(had, sent, new.numbering, "The batch", "the model")
-    both = _merged(earlier, _without_outdated(later, earlier, notices), notices)
+    later = _without_outdated(later, earlier.take(_again(earlier, later)), notices)
+    both = _merged(earlier, later, notices)
     time = None if old.time is None and new.time is None else both.time
     task, worker = np.divmod(both.pair, n_workers)
     label = Coded((both.key % n_labels).astype(np.int32), labels.values)
@@ -88,9 +91,17 @@ def joined(old: Responses, new: Responses) -> Responses:
     )
 
 
+def _again(earlier: _Rows, later: _Rows) -> np.ndarray:
+    """Which earlier rows have a later one's task and worker. Only the few later ones are sought."""
+    first = np.searchsorted(earlier.pair, pairs := np.unique(later.pair))
+    counts = np.searchsorted(earlier.pair, pairs, "right") - first
+    again = np.zeros(len(earlier.pair), bool)
+    again[np.arange(counts.sum()) + (first - counts.cumsum() + counts).repeat(counts)] = True
+    return again
+
+
 def _without_outdated(later: _Rows, earlier: _Rows, notices: Notices) -> _Rows:
     """An old export may come again after its answers were corrected."""
-    earlier = earlier.take(is_among(earlier.pair, later.pair))
     is_outdated = _latest_of(later.pair, later.pair, later.time) < _latest_of(
         later.pair, earlier.pair, earlier.time
     )
@@ -103,7 +114,7 @@ def _without_outdated(later: _Rows, earlier: _Rows, notices: Notices) -> _Rows:
 
 
 def _merged(earlier: _Rows, later: _Rows, notices: Notices) -> _Rows:
-    again = is_among(earlier.pair, later.pair)
+    again = _again(earlier, later)
     replaced = earlier.take(again)
     notices.count(
         "superseded",

@@ -16,9 +16,10 @@ from scipy.sparse.linalg import LinearOperator, eigsh
 from scipy.special import softmax
 
 from sdr_jax.data import Responses
-from sdr_jax.data.arrays.threads import map_threads
+from sdr_jax.data.arrays.threads import PIECE, map_threads
 from sdr_jax.estimators.hierarchical.crowd import Crowd
 from sdr_jax.models.hierarchical.prior import LEVEL_WEIGHTS, log_label_mix
+from sdr_jax.models.hierarchical.response.base import Table
 
 _STANDS_OUT = 1.2  # an eigenvalue, over the largest that noise gives
 _CELLS_AT_ONCE = 2**20
@@ -45,14 +46,17 @@ class Departures:
     def from_fit(cls, responses: Responses, crowd: Crowd) -> "Departures":
         """`crowd` has one school."""
         table = crowd.response.table(crowd.params, crowd.scales, crowd.scales.levels()[:, None])
-        table = np.asarray(table, np.float32)
+        logs = np.ascontiguousarray(table, np.float32)
+        chances = np.ascontiguousarray(np.moveaxis(np.exp(logs), 0, -1))
         cells = len(responses) * max(table[0].size, 3 * crowd.response.n_truths)
         n_pieces = min(cells // _CELLS_AT_ONCE + 1, responses.n_tasks)
 
         def of_piece(piece: tuple[slice, slice]) -> np.ndarray:
             tasks, rows = piece
-            given = responses.task_sizes[tasks], responses.worker[rows], responses.label[rows]
-            return _residuals(responses.label[rows], _expected(crowd, table, *given))
+            sizes, worker = responses.task_sizes[tasks], responses.worker[rows]
+            posterior = _posterior(crowd, logs, sizes, worker, responses.label[rows])
+            expected = _expected(crowd, chances.take(worker, -1), posterior.repeat(sizes, -1))
+            return _residuals(responses.label[rows], expected)
 
         return cls(responses, np.hstack(map_threads(of_piece, responses.pieces(n_pieces))))
 
@@ -78,12 +82,14 @@ class Departures:
         # On tasks harder than the fit allows, everyone departs together. That is no school.
         everyone = scale * self._variance / np.linalg.norm(scale * self._variance)
 
+        each = map_threads if len(responses) > PIECE else map
+
         def contrast(x: np.ndarray) -> np.ndarray:
             return x - everyone * (everyone * x).sum()
 
         def multiply(vector: np.ndarray) -> np.ndarray:
             x = (scale * contrast(vector.ravel())).astype(np.float32)
-            products = sum(one.T @ (signs * (one @ x)) for one in self._matrices)
+            products = sum(each(lambda pair: pair[1] @ (signs * (pair[0] @ x)), self._matrices))
             return contrast(scale * (products - own * x)) + vector.ravel()  # so never singular
 
         product = LinearOperator((n_workers, n_workers), multiply, dtype=float)
@@ -104,24 +110,35 @@ class Departures:
         return np.bincount(responses.worker, squares * others.clip(0), responses.n_workers) + 1e-9
 
     @cached_property
-    def _matrices(self) -> list[sparse.csr_array]:
-        return [self.responses.by_task(one) for one in self.residuals]
+    def _matrices(self) -> list[tuple[sparse.coo_array, sparse.coo_array]]:
+        """For each contrast, [task, worker] and its transpose. Short rows are quickest as COO."""
+        each = (self.responses.by_task(one).tocoo(copy=False) for one in self.residuals)
+        return [(one, one.T) for one in each]
 
 
 def _residuals(labels: np.ndarray, expected: np.ndarray) -> Float[np.ndarray, "contrast response"]:
     """A response's residuals sum to 0, so they take one row fewer than there are labels."""
     contrasts = linalg.helmert(expected.shape[1]).astype(np.float32)
-    return contrasts[:, labels] - contrasts @ expected.T
+    return contrasts.take(labels, 1) - np.einsum("cg,rg->cr", contrasts, expected, order="C")
+
+
+def _posterior(
+    crowd: Crowd, logs: Table, sizes: np.ndarray, worker: np.ndarray, label: np.ndarray
+) -> Float[np.ndarray, "truth level task"]:
+    response = crowd.response
+    cells = response.cell(label, np.arange(response.n_truths)[:, None])
+    cells = cells + worker * np.prod(response.table_shape)
+    each = logs.reshape(-1, len(LEVEL_WEIGHTS)).take(cells, 0)
+    joint = np.add.reduceat(each, sizes.cumsum() - sizes, axis=1).swapaxes(1, 2).copy()
+    joint += log_label_mix(crowd.params, response.per_label)[:, None, None]
+    return softmax(joint + np.log(LEVEL_WEIGHTS)[:, None], axis=(0, 1))
 
 
 def _expected(
-    crowd: Crowd, table: np.ndarray, sizes: np.ndarray, worker: np.ndarray, label: np.ndarray
+    crowd: Crowd,
+    chances: Float[np.ndarray, "case truth level response"],
+    posterior: Float[np.ndarray, "truth level response"],
 ) -> Float[np.ndarray, "response label"]:
-    """What each response might have been, by its task's posterior of truth and difficulty."""
-    response = crowd.response
-    cells = response.cell(label[:, None], np.arange(response.n_truths))
-    each = table.reshape(len(table), -1, len(LEVEL_WEIGHTS))[worker[:, None], cells]
-    joint = np.add.reduceat(each, sizes.cumsum() - sizes) + np.log(LEVEL_WEIGHTS)
-    joint += log_label_mix(crowd.params, response.per_label)[:, None]
-    posterior = softmax(joint, axis=(1, 2)).repeat(sizes, axis=0)
-    return np.einsum("rglt->rg", response.respond(np.exp(table[worker]), posterior[..., None]))
+    """What each response might have been. NumPy's loops follow memory, where responses are last."""
+    views = np.moveaxis(chances, -1, 0), np.moveaxis(posterior, -1, 0)[..., None]
+    return crowd.response.respond(*views).sum((2, 3))
