@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from sdr_jax.data import Responses
 from sdr_jax.data.arrays.blocks import round_up
-from sdr_jax.engine import checkpoints, devices, placement, runners
+from sdr_jax.engine import checkpoints, devices, halves, placement, runners
 from sdr_jax.engine.phases import phase
 from sdr_jax.engine.placement import Covariates, Dataset
 from sdr_jax.engine.progress import progress_bar
@@ -29,6 +29,7 @@ R = TypeVar("R")
 
 # Between chunks the bar moves and Ctrl-C is heard. Results do not depend on where chunks end.
 _CHUNK_SECONDS = 0.5
+_THREADED_CELLS = 2**20  # with fewer, a step is too short to be worth a visit to the host
 _USUAL_RUNS = 8  # under one vmap. Each other number of runs is another program to compile
 _QUEUED_STEPS = 8  # that a device may be given past the step at which a run converges
 
@@ -122,8 +123,12 @@ class Engine:
         *,
         numeric: bool = False,
         heft: float = 1,
+        part_of: Dataset | None = None,
     ) -> Dataset:
-        """`heft` is for a model that takes so many times the usual memory for each response."""
+        """`heft` is for a model that takes so many times the usual memory for each response.
+
+        `part_of` holds these responses or more, and its compiled programs may serve them too.
+        """
         gold = np.full(responses.n_tasks, -1, np.int32) if gold is None else gold
         n_labels, n_shards = 1 if numeric else responses.n_labels, len(self.devices)
         room = self.tuning.memory or devices.room_on(self.devices[0])
@@ -136,6 +141,7 @@ class Engine:
                 self.gather,
                 self.process,
                 self.few_sweeps,
+                None if part_of is None or part_of.pages else part_of.layout,
             )
             counts.update(responses=len(responses), cells=layout.cells)
             room = n_shards * float(np.min(self.gather(room))) / heft
@@ -155,7 +161,7 @@ class Engine:
         """The same responses, with these gold answers in place of their own."""
         if gold is None and not data.n_gold:
             return data
-        return self.place(data.responses, gold, data.covariates)
+        return self.place(data.responses, gold, data.covariates, part_of=data)
 
     def run(
         self, kernel: Kernel[G, L, V, S], start: State[G, L], data: Dataset, schedule: Schedule
@@ -278,12 +284,28 @@ class Engine:
         batches = self._batches(data, schedule.batches)
         rule = Rule._make([tolerance, schedule.window, schedule.min_steps, batches])
         if data.pages:
-            return runners.Streamed(kernel, data, rule, state, run)
-        if self.tuning.vmaps or run.converged.ndim == 0:
+            return halves.Streamed(kernel, data, rule, state, run)
+        if self.tuning.vmaps:
             return runners.Resident(kernel, data, rule, state, run)
-        each = runners.unstack((state, run), len(run.converged))
-        apart = [runners.Resident(kernel, data, rule, *one) for one in each]
-        return runners.SideBySide(apart, self._settings)
+        each = runners.unstack((state, run), run.converged.size)
+        apart = [self._on_cores(kernel, data, rule, *one, len(each)) for one in each]
+        return runners.SideBySide(apart, self._settings) if len(apart) > 1 else apart[0]
+
+    def _on_cores(
+        self,
+        kernel: Kernel[G, L, V, S],
+        data: Dataset,
+        rule: Rule,
+        state: State[G, L],
+        run: RunState,
+        n_runs: int,
+    ) -> runners.Resident:
+        """One of `n_runs` runs on a CPU."""
+        is_worth_it = kernel.is_long or data.layout.cells >= _THREADED_CELLS
+        is_possible = kernel.splittable and state.local is None and len(self.mesh.devices) == 1
+        if is_worth_it and is_possible and not self.tuning.fixed_loops:
+            return halves.OnThreads(kernel, data, rule, state, run, self._settings, n_runs)
+        return runners.Resident(kernel, data, rule, state, run)
 
     @contextmanager
     def _settings(self) -> Iterator[None]:

@@ -69,10 +69,14 @@ class Program(Generic[P, T]):
 
     def call(self, effort: Effort | None, /, *args: P.args, **kwargs: P.kwargs) -> T:
         """With no `effort`, the size of the arguments decides."""
+        return self.ready(effort, *args)(*args, **kwargs)
+
+    def ready(self, effort: Effort | None, *args: object) -> Callable[P, T]:
+        """The function for arguments of these shapes, once the background has done with it."""
         effort = _settled(effort, args)
         if self._started and (started := self._started.get(self._key(effort, args))):
             started.wait()
-        return self._at(effort)(*args, **kwargs)
+        return self._at(effort)
 
     def compile_ahead(self, effort: Effort | None, context: Context, *args: object) -> None:
         """Start to compile for arguments of these shapes, as they will be called in `context`."""

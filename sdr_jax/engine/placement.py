@@ -17,6 +17,7 @@ from sdr_jax.data.arrays.blocks import (
     Layout,
     Shape,
     plan,
+    refilled,
     size_counts,
     worker_rows,
 )
@@ -32,6 +33,7 @@ Gather = Callable[[ArrayLike], list[np.ndarray]]  # every process's value
 _BYTES_PER_CELL = 21
 _BYTES_PER_TASK_LABEL = 48
 _WORKING_BYTES_PER_CELL_LABEL = 100
+_MOST_SHARED_CELLS = 2**25  # past these, empty blocks take more memory than compiling takes time
 
 
 @dataclass(frozen=True)
@@ -153,13 +155,20 @@ def lay_out(
     gather: Gather,
     process: int,
     few_sweeps: bool,
+    whole: Layout | None = None,
 ) -> Layout:
-    """For tasks of these sizes. Every process plans for the fullest, so all have one shape."""
-    block_cells = tuning.block_cells >> max((n_labels - 1).bit_length() - 3, 0)
+    """For tasks of these sizes. Every process plans for the fullest, so all have one shape.
+
+    Where empty blocks are skipped, some of a `whole`'s tasks take its shapes, and so its programs.
+    """
     counts = np.max(gather(size_counts(sizes)), axis=0)
-    n_responses = int(np.max(gather(sizes.sum())))
-    shapes = plan(counts, n_responses, block_cells, tuning.most_padding, n_shards, few_sweeps)
-    return Layout.of(sizes, shapes, first_rank=process)
+    if whole and not tuning.fixed_loops and whole.capacity <= _MOST_SHARED_CELLS:
+        shapes = refilled(whole.shapes, counts)
+    else:
+        block_cells = tuning.block_cells >> max((n_labels - 1).bit_length() - 3, 0)
+        n_responses = int(np.max(gather(sizes.sum())))
+        shapes = plan(counts, n_responses, block_cells, tuning.most_padding, n_shards, few_sweeps)
+    return Layout.of(sizes, shapes, process, by_size=few_sweeps and not tuning.fixed_loops)
 
 
 def place(

@@ -1,21 +1,20 @@
-"""A run in progress, with its data either resident on the devices or streamed through them."""
+"""Runs in progress whose steps are one program, and the pass that gives their results."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Generic, TypeVar
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
 from sdr_jax.data.arrays.blocks import Block
 from sdr_jax.data.arrays.threads import map_threads
-from sdr_jax.engine.jit import Context, Effort, jit
+from sdr_jax.engine.jit import Context, Effort
 from sdr_jax.engine.placement import Dataset, Page
-from sdr_jax.engine.sharding import COPIED, DeviceMesh, by_task, state_specs
+from sdr_jax.engine.sharding import state_specs
 from sdr_jax.engine.steps import Batches, Rule, RunState, results_by_block, run_steps
 from sdr_jax.engine.tuning import Fixed
-from sdr_jax.models.kernel import G, Kernel, L, Leaf, S, State, TaskResults, V, sweep
+from sdr_jax.models.kernel import G, Kernel, L, Leaf, S, State, TaskResults, V
 
 R = TypeVar("R")
 T = TypeVar("T")
@@ -91,46 +90,6 @@ class SideBySide(Generic[G, L, V, S]):
         return stack([runner.snapshot() for runner in self.runners])
 
 
-class Streamed(Resident[G, L, V, S]):
-    """Blocks and local variables stay on the host, and pass through a page at a time."""
-
-    def __init__(
-        self,
-        kernel: Kernel[G, L, V, S],
-        data: Dataset,
-        rule: Rule,
-        state: State[G, L],
-        run: RunState,
-    ) -> None:
-        super().__init__(kernel, data, rule, State(state.shared), run)
-        self.local, self.keep = jax.tree.map(np.array, state.local), state.keep
-        self.batches = int(rule.batches.number)
-
-    def advance(self, n_steps: int) -> np.ndarray:
-        sums: list[S] = []
-        # One page ahead: the next crosses while this one is computed, and no more can queue up.
-        for page, stats, local in _one_ahead(self._launch_pages()):
-            sums = [jax.block_until_ready(_add(sums[0], stats) if sums else stats)]
-            if self.local:
-                page.write(self.local, self.mesh.fetch(local))
-        shared, self.run, loss = _m_step(
-            self.kernel, self.state.shared, sums[0], self.run, self.rule
-        )
-        self.state = State(shared)
-        return self._wait_for([loss])
-
-    def snapshot(self) -> tuple[State[G, L], RunState]:
-        state, status = super().snapshot()
-        return State(state.shared, self.local, self.keep), status
-
-    def _launch_pages(self) -> Iterator[tuple[Page, S, tuple[L, ...] | None]]:
-        for page in self.data.pages_of_batch(int(self.status.n_steps), self.batches):
-            own = page.of(self.local), page.of(self.keep)
-            state = State(self.state.shared, *self.mesh.put(own, by_task(own)))
-            buckets = self.data.load(page)
-            yield page, *_e_step(self.kernel, self.mesh, state, buckets, self.run, self.rule)
-
-
 def task_results(
     kernel: TaskResults[G, L, V, R],
     state: State[G, L],
@@ -195,50 +154,5 @@ def _picked(results: R, held: np.ndarray) -> R:
     return jax.tree.map(lambda leaf: np.moveaxis(leaf, -1, 1)[held], results)
 
 
-def _one_ahead(items: Iterator[R]) -> Iterator[R]:
-    """Each item, once the next has been made too."""
-    item = next(items)
-    for following in items:
-        yield item
-        item = following
-    yield item
-
-
 def _room_for(tree: R, blocks: np.ndarray) -> R:
     return jax.tree.map(lambda leaf: np.zeros((len(blocks), *leaf.shape[1:]), leaf.dtype), tree)
-
-
-@jit()
-def _add(stats: S, more: S) -> S:
-    return jax.tree.map(jnp.add, stats, more)
-
-
-@jit(static_argnums=(0, 1))
-def _e_step(
-    kernel: Kernel[G, L, V, S],
-    mesh: DeviceMesh,
-    state: State[G, L],
-    buckets: tuple[Block, ...],
-    run: RunState,
-    rule: Rule,
-) -> tuple[S, tuple[L, ...] | None]:
-    def on_device(
-        state: State[G, L], buckets: tuple[Block, ...], run: RunState, rule: Rule
-    ) -> tuple[S, tuple[L, ...] | None]:
-        view, step = kernel.prepare(state.shared), run.step(run.n_steps)
-        batch = rule.batches.of_step(step.number, buckets)
-        stats, local = sweep(kernel.e_step, view, kernel.zero_statistics(view), state, batch, step)
-        return mesh.add_up(stats), local
-
-    specs = state_specs(state)
-    in_specs = specs, by_task(buckets), COPIED, COPIED
-    return mesh.spread(on_device, in_specs, (COPIED, specs.local))(state, buckets, run, rule)
-
-
-@jit(static_argnums=(0,))
-def _m_step(
-    kernel: Kernel[G, L, V, S], shared: G, stats: S, run: RunState, rule: Rule
-) -> tuple[G, RunState, Array]:
-    stats = jax.tree.map(lambda total: total * rule.batches.number, stats)
-    shared, loss = kernel.m_step(shared, stats, run.step(run.n_steps))
-    return shared, run.observe(kernel.stopping_loss(shared, loss), rule), loss[None]

@@ -15,7 +15,7 @@ def sample_tasks(engine: Engine, data: Dataset, n_responses: float) -> Dataset:
     responses, sizes = data.responses, data.responses.task_sizes
     tasks = responses.spread_sample(n_responses / data.n_responses)
     covariates = data.covariates.of(tasks, sizes)
-    return engine.place(responses.of_tasks(tasks), data.gold[tasks], covariates)
+    return engine.place(responses.of_tasks(tasks), data.gold[tasks], covariates, part_of=data)
 
 
 def pooled(engine: Engine, responses: Responses, tasks: np.ndarray, *by_task: np.ndarray) -> tuple:

@@ -31,13 +31,16 @@ class Batches(NamedTuple):
 
     number: int
     sizes: tuple[Fixed, ...] | None = None  # see `Batch`
+    share: tuple[int, int] = (0, 1)  # of each batch, a thread takes this part of so many
 
     def of_step(self, step: Array, buckets: tuple[Block, ...]) -> Batch:
         if isinstance(self.number, Fixed) and self.number == 1:
             return Batch(buckets)
-        turn, size = step % self.number, RANKS // self.number
-        high = jnp.where(turn == self.number - 1, NO_RANK, (turn + 1) * size)
-        return Batch(buckets, (turn * size, high), self.sizes)
+        turn, size, (part, n_parts) = step % self.number, RANKS // self.number, self.share
+        low = turn * size + part * (size // n_parts)
+        end = jnp.where(turn == self.number - 1, NO_RANK, (turn + 1) * size)
+        high = jnp.where(part == n_parts - 1, end, low + size // n_parts)
+        return Batch(buckets, (low, high), self.sizes)
 
 
 class Rule(NamedTuple):

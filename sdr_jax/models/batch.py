@@ -76,16 +76,18 @@ class Batch(NamedTuple):
     sizes: tuple[int, ...] | None = None
 
     def parts(self, number: int) -> WholeBlocks:
-        """Those of one bucket that may hold such a task. Tasks lie in the order of their rank."""
+        """Those of one bucket that may hold such a task. With `sizes`, tasks must lie by rank."""
         rank = self.buckets[number].rank
         n_blocks, width = rank.shape
         if self.ranks is None:
             return WholeBlocks(n_blocks, 0, n_blocks)
         low, high = self.ranks
-        first = _count(rank[:, -1] < low)
         if self.sizes is None:
-            return WholeBlocks(n_blocks, first, _count(rank[:, 0] < high))
-        first = jnp.minimum(first, n_blocks - 1)
+            holds = (jnp.where(rank < NO_RANK, rank, -1).max(1) >= low) & (rank.min(1) < high)
+            at = jnp.arange(n_blocks, dtype=jnp.int32)
+            first = at.min(where=holds, initial=n_blocks)
+            return WholeBlocks(n_blocks, first, at.max(where=holds, initial=-1) + 1)
+        first = jnp.minimum(_count(rank[:, -1] < low), n_blocks - 1)
         n_parts = -(-self.sizes[number] // width)
         start = first * width + _count(rank[first] < low)
         return Slices(n_parts, 0, n_parts, start, -(-self.sizes[number] // n_parts))

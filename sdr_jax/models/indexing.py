@@ -5,12 +5,16 @@ from typing import TypeVar
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
-from jaxtyping import Array, Bool, Int
+from jaxtyping import Array, Bool, Float, Int
 
 from sdr_jax.data.arrays.blocks import CPU_BLOCK_CELLS, Block
+from sdr_jax.models.batch import take_block
 
 T = TypeVar("T")
+
+_WIDEST_ROW = 50  # to scatter. A CPU interprets the loop over wider ones, ten times more slowly
 
 
 def take(table: Array, index: Int[Array, "*cell"]) -> Array:
@@ -43,6 +47,23 @@ def add_by_worker(
     )
 
 
+def add_present(
+    table: Float[Array, "row entry"],
+    block: Block,
+    values: Float[Array, "#slot task entry"],
+    row: Int[Array, "slot task"],
+) -> Array:
+    """`add_by_worker` for the responses that are present, whatever the others' values are."""
+    if block.order is not None:
+        return add_by_worker(table, block, values * block.present[..., None], row)
+    n_rows, width = table.shape
+    pieces = next(n for n in range(1, width + 1) if width % n == 0 and width <= n * _WIDEST_ROW)
+    first = jnp.where(block.present, row, n_rows) * pieces  # what is out of bounds is dropped
+    cells = table.reshape(n_rows * pieces, -1).at[first[..., None] + np.arange(pieces, dtype="i")]
+    values = values.reshape(*values.shape[:2], pieces, -1)
+    return cells.add(values, mode="drop", wrap_negative_indices=False).reshape(table.shape)
+
+
 def label_rows(block: Block, n_labels: int) -> Int[Array, "slot task"]:
     """Each response's row in a table with a row for each worker and label."""
     return block.worker * n_labels + block.label
@@ -52,26 +73,31 @@ def fold_slots(add: Callable[[T, Block], T], start: T, block: Block) -> T:
     """`add(start, block)`, a slot at a time where that is faster.
 
     On a CPU-sized block the loop runs at the speed of its gathers, and one pass over all slots
-    does not. Tall, large or sorted blocks go at once, and so does any on an accelerator.
+    does not. It also ends at the last slot in use. Tall, large or sorted blocks go at once, and so
+    does any on an accelerator.
     """
     slots, width = block.worker.shape
     if slots > width or slots * width > 2 * CPU_BLOCK_CELLS or block.order is not None:
         return add(start, block)
 
-    def add_slot(total: T, slot: dict) -> tuple[T, None]:
-        return add(total, block._replace(**slot)), None
-
     by_slot = ("worker", "label", "present", "of_responses")
     cells = jax.tree.map(lambda one: one[:, None], {name: getattr(block, name) for name in by_slot})
-    return lax.platform_dependent(
-        start,
-        cpu=lambda start: lax.scan(add_slot, start, cells)[0],
-        default=lambda start: add(start, block),
-    )
+
+    def add_slot(slot: Array, total: T) -> T:
+        return add(total, block._replace(**take_block(cells, slot)))
+
+    n_used = (block.present.any(1) * jnp.arange(1, slots + 1, dtype=jnp.int32)).max()
+
+    def in_turn(start: T) -> T:
+        return lax.fori_loop(jnp.int32(0), n_used, add_slot, start)
+
+    return lax.platform_dependent(start, cpu=in_turn, default=lambda start: add(start, block))
 
 
 def stored(values: Array) -> Array:
     """Compute `values` once. A CPU would repeat the work in each use, in loops that run slower."""
+    if isinstance(values, np.ndarray):
+        return values
     return lax.platform_dependent(values, cpu=lax.optimization_barrier, default=lambda x: x)
 
 

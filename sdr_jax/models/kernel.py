@@ -59,6 +59,8 @@ class Kernel(Generic[G, L, V, S]):
     # True for a kernel that adds a row of numbers for each response to its worker's. An accelerator
     # then adds in the workers' order. For single numbers, reordering costs more than it saves.
     adds_rows: ClassVar[bool] = False
+    # True for a kernel whose E-step and M-step each take seconds to compile.
+    is_long: ClassVar[bool] = False
 
     def work(self, n_cells: int) -> float | None:
         """Truths weighed in a typical fit of so many cells, to judge how hard to compile."""

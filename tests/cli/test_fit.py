@@ -249,7 +249,7 @@ def test_an_ordinary_run_listens_on_no_port(home):
 
 def test_a_second_run_on_similar_data_compiles_no_sweep(home):
     compiled, data = set(home.glob("**/sdr-jax/compiled/*")), pd.read_csv(command._EXAMPLE)
-    assert any("run_steps" in path.name for path in compiled)
+    assert any("_e_step" in path.name for path in compiled)
     fewer = data[data["task"].isin(data["task"].unique()[15:])]
     fewer[fewer["worker"] != data["worker"][0]].to_csv(home / "fewer.csv", index=False)
     new = in_a_new_process(home, home / "fewer.csv", "--out", home / "second") - compiled

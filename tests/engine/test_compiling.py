@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from sdr_jax import HierarchicalSDR
-from sdr_jax.engine import jit, steps
+from sdr_jax.engine import halves, jit, steps
 from sdr_jax.engine.tuning import ACCELERATOR, CPU, forced
 from sdr_jax.estimators.hierarchical.search import Search
 from tests.engine.studies import STUDY
@@ -47,18 +47,20 @@ def test_only_a_cpu_compiles_with_less_effort(monkeypatch):
 @pytest.mark.parametrize("tuning", [CPU, ACCELERATOR], ids=["CPU", "accelerator"])
 def test_a_small_fit_calls_exactly_the_programs_that_it_began_to_compile(tuning, monkeypatch):
     begun, called = set(), set()
-    call = jit.Program.call
+    ready = jit.Program.ready
 
     def key(program, effort, args):
-        types = tuple(str(jax.typeof(leaf)) for leaf in jax.tree.leaves(args[2:]))
+        types = tuple(
+            str(jax.typeof(leaf)) for leaf in jax.tree.leaves(args[len(program._static) :])
+        )
         return program, program._key(effort, args), types
 
     def watched(program, effort, *args):
-        if program in (steps.run_steps, steps.results_by_block):
+        if program in (steps.run_steps, steps.results_by_block, halves._e_step, halves._m_step):
             called.add(key(program, effort, args))
-        return call(program, effort, *args)
+        return ready(program, effort, *args)
 
-    monkeypatch.setattr(jit.Program, "call", watched)
+    monkeypatch.setattr(jit.Program, "ready", watched)
     monkeypatch.setattr(
         jit.Program,
         "compile_ahead",

@@ -6,6 +6,7 @@ from sdr_jax.data import Responses
 from sdr_jax.data.arrays.blocks import (
     Layout,
     plan,
+    refilled,
     size_counts,
 )
 from sdr_jax.engine.tuning import ACCELERATOR, CPU
@@ -127,4 +128,19 @@ def test_a_fit_of_few_sweeps_gets_fewer_buckets_for_bounded_padding():
         for is_few in (False, True)
     )
     assert 2 * len(few) <= len(usual)
-    assert sum(shape.cells for shape in few) < 1.7 * sizes.sum()
+    assert sum(shape.cells for shape in few) < 4 * sizes.sum()
+
+    layout = Layout.of(sizes, few, by_size=True)
+    tallest = [np.where(one < 0, 0, sizes[one]).max(1) * one.shape[1] for one in layout.members]
+    assert sum(map(np.sum, tallest)) < 1.15 * sizes.sum()  # the cells that a sweep visits
+
+
+@pytest.mark.parametrize("name", SIZES)
+def test_some_tasks_sorted_by_size_fit_the_shapes_of_all(name):
+    whole, sizes = layout_of(SIZES[name]).shapes, SIZES[name][::3]
+    layout = Layout.of(sizes, refilled(whole, size_counts(sizes)), by_size=True)
+    assert [one._replace(used=0) for one in layout.shapes] == [s._replace(used=0) for s in whole]
+    blocks = layout.blocks(responses_of(sizes), np.full(len(sizes), -1))
+    np.testing.assert_array_equal(layout.join_tasks(*(b.present.sum(1) for b in blocks)), sizes)
+    by_rank = Layout.of(sizes, layout.shapes)
+    np.testing.assert_array_equal(*(one.join_tasks(*one.ranks) for one in (layout, by_rank)))

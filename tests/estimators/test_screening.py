@@ -118,3 +118,13 @@ def test_slips_among_many_labels_make_up_no_school():
     data = pd.DataFrame({"task": task, "worker": worker, "label": label})
     assert len(data) * 200 <= screening._QUICK_SEARCH  # so the search itself is tested
     assert HierarchicalSDR(n_restarts=1).fit(data).n_schools_ == 1
+
+
+def test_one_school_is_the_same_from_the_kernel_of_two():
+    data = crowd(3, n_tasks=300)
+    searched, alone = (HierarchicalSDR(n_schools=one).fit(data) for one in ("auto", 1))
+    assert searched.n_schools_ == 1
+    np.testing.assert_allclose(searched.probas_, alone.probas_, atol=1e-3)
+    np.testing.assert_allclose(
+        searched.workers_["expertise"], alone.workers_["expertise"], atol=1e-3
+    )

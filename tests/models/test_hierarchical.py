@@ -22,7 +22,7 @@ from sdr_jax.estimators.hierarchical.crowd import Crowd
 from sdr_jax.models.batch import Batch, take_block
 from sdr_jax.models.hierarchical import definition, prior
 from sdr_jax.models.hierarchical.density import QUEUE
-from sdr_jax.models.hierarchical.kernel import HierarchicalKernel
+from sdr_jax.models.hierarchical.kernel import HierarchicalKernel, gains_by_school
 from sdr_jax.models.hierarchical.prior import LEVEL_WEIGHTS, Scales
 from sdr_jax.models.hierarchical.response import RESPONSE_MODELS, Confusions, Scale
 from sdr_jax.models.hierarchical.summary import (
@@ -103,14 +103,17 @@ def brute_force(response, params, school):
 )
 def swept(request, data):
     kernel, state = random_state(data, *request.param)
+    return kernel, state, statistics(kernel, state, data)
 
+
+def statistics(kernel, state, data):
     @jax.jit
     def run(state):
         view, step = kernel.prepare(state), Step(0, np.zeros(2, np.uint32))
         zeros = kernel.zero_statistics(view)
         return sweep(kernel.e_step, view, zeros, State(state), Batch(data.buckets), step)[0]
 
-    return kernel, state, run(state)
+    return run(state)
 
 
 def test_likelihood_equals_brute_force(swept):
@@ -164,11 +167,19 @@ def test_the_fits_density_and_gradient_equal_those(swept, data, other):
 def test_a_workers_switch_gain_is_the_exact_change_in_likelihood(swept):
     kernel, state, stats = swept
     likelihood = partial(brute_force, kernel.response, state.params)
-    before = likelihood(state.school)
+    before, gains = likelihood(state.school), gains_by_school(stats, state.school)
     for worker, school in product(range(N_WORKERS), range(kernel.n_schools)):
         moved = np.where(np.arange(len(state.school)) == worker, school, state.school)
         change = likelihood(moved) - before
-        assert stats.switch_gains[school][worker] == pytest.approx(change, abs=2e-4)
+        assert gains[worker, school] == pytest.approx(change, abs=2e-4)
+
+
+def test_switch_gains_among_three_schools_go_to_the_right_school(data):
+    kernel, state = random_state(data, Confusions(3), 3)
+    state = state._replace(school=np.arange(data.n_workers, dtype=np.int32) % 3)
+    test_a_workers_switch_gain_is_the_exact_change_in_likelihood(
+        (kernel, state, statistics(kernel, state, data))
+    )
 
 
 def test_the_sampler_matches_the_brute_force_posterior_of_schools(data):

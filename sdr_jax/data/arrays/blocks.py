@@ -4,7 +4,8 @@ A kernel sees one block at a time: a column per task, a row ("slot") per respons
 one compiled shape, so there are few of them, and sizes are rounded so that shapes recur.
 
 Tasks fill the blocks in the order of their rank, a fixed shuffle that does not depend on the
-shapes. Mini-batches and random draws go by rank, so they are the same on every device.
+shapes. Mini-batches and random draws go by rank, so they are the same on every device. A layout
+may then sort the tasks of a few neighbouring blocks by size, for kernels that skip empty slots.
 """
 
 import math
@@ -31,6 +32,9 @@ _BUCKET_CELLS = 150_000
 _BUCKET_SHARE = 0.02
 # A fit that sweeps large data only a dozen times would rather carry this share, up to a limit.
 _FEW_SWEEPS_SHARE, _FEW_SWEEPS_CELLS = 0.25, 2_000_000
+# Sorted by size, tasks leave whole slots of a block empty. Up to this height those are skipped, and
+# cost only this much of a cell, to lay out.
+_SORTED_BLOCKS, _SKIPPING_HEIGHT, _SKIPPED_CELL = 16, 64, 0.1
 # No bucket is one slot high, so tasks with one response can put a limit on padding out of reach.
 # Chasing it would take a bucket for every height, so this much over the least possible will do.
 _OVER_LEAST_CELLS = 1.15
@@ -101,7 +105,8 @@ def plan(
     if few_sweeps:
         price = max(price, min(_FEW_SWEEPS_SHARE * n_responses, _FEW_SWEEPS_CELLS))
     if most_padding == math.inf:
-        buckets = _choose_buckets(_COARSE_HEIGHTS, counts, price)
+        skipped = _SKIPPED_CELL if few_sweeps else 1
+        buckets = _choose_buckets(_COARSE_HEIGHTS, counts, price, skipped)
         return tuple(_cache_sized(*one, block_cells, n_shards) for one in _shared(buckets))
     [(slots, n_tasks)] = tallest = _choose_buckets(_COARSE_HEIGHTS, counts, _ONE_BUCKET)
     if slots * n_tasks <= block_cells // 4:  # too little to fill an accelerator, even so padded
@@ -123,15 +128,31 @@ def _shared(buckets: list[tuple[int, int]]) -> list[tuple[int, int]]:
     return [(max(round_up(slots, 2), 4), n_tasks)] if is_small else buckets
 
 
-def _choose_buckets(heights: np.ndarray, counts: np.ndarray, price: float) -> list[tuple[int, int]]:
+def _choose_buckets(
+    heights: np.ndarray, counts: np.ndarray, price: float, skipped: float = 1
+) -> list[tuple[int, int]]:
     """The slots and tasks of the buckets that minimise padded cells plus a price per bucket."""
-    tasks = np.append(0, counts[counts > 0].cumsum()).tolist()
-    best: list[tuple[float, list[tuple[int, int]]]] = [(0.0, [])]
-    for top, height in enumerate(heights[counts > 0].tolist(), start=1):
-        costs = [cost + height * (tasks[top] - tasks[at]) for at, (cost, _) in enumerate(best)]
-        first = int(np.argmin(costs))
-        best.append((costs[first] + price, [*best[first][1], (height, tasks[top] - tasks[first])]))
-    return best[-1][1]
+    heights, counts = heights[counts > 0], counts[counts > 0]
+    tasks, filled = (np.append(0, one.cumsum()) for one in (counts, counts * heights))
+    costs = np.zeros(len(tasks))
+    best: list[list[tuple[int, int]]] = [[]]
+    for top, height in enumerate(heights.tolist(), start=1):
+        padding = height * (tasks[top] - tasks[:top]) - (filled[top] - filled[:top])
+        each = costs[:top] + padding * (skipped if height <= _SKIPPING_HEIGHT else 1)
+        first, costs[top] = int(each.argmin()), each.min() + price
+        best.append([*best[first], (height, int(tasks[top] - tasks[first]))])
+    return best[-1]
+
+
+def refilled(shapes: tuple[Shape, ...], counts: np.ndarray) -> tuple[Shape, ...]:
+    """The same buckets for fewer tasks, counted by `size_counts`. More of the blocks stay empty."""
+    bucket = np.searchsorted([shape.slots for shape in shapes], _HEIGHTS)
+
+    def refill(number: int, shape: Shape) -> Shape:
+        used = -(-int(counts[bucket == number].sum()) // shape.width)
+        return shape._replace(used=max(used, 1))
+
+    return tuple(refill(*one) for one in enumerate(shapes))
 
 
 def _cache_sized(slots: int, n_tasks: int, block_cells: int, n_shards: int) -> Shape:
@@ -179,13 +200,22 @@ class Layout:
     sizes: np.ndarray  # responses per task
 
     @classmethod
-    def of(cls, sizes: np.ndarray, shapes: tuple[Shape, ...], first_rank: int = 0) -> "Layout":
+    def of(
+        cls,
+        sizes: np.ndarray,
+        shapes: tuple[Shape, ...],
+        first_rank: int = 0,
+        by_size: bool = False,
+    ) -> "Layout":
         shuffled = _shuffled(len(sizes))
         bucket_of_size = np.searchsorted([s.slots for s in shapes], np.arange(sizes.max() + 1))
         bucket = bucket_of_size.astype(np.int16)[sizes][shuffled]
 
         def fill(number: int) -> tuple[np.ndarray, np.ndarray]:
             places, shape = np.flatnonzero(bucket == number), shapes[number]
+            if by_size:
+                run = _SORTED_BLOCKS * shape.width
+                places = places[_tallest_first(sizes[shuffled[places]], run)]
             members = np.full((shape.capacity, shape.width), -1, np.int32)
             ranks = np.full_like(members, NO_RANK)
             members.ravel()[: len(places)] = shuffled[places]
@@ -198,6 +228,11 @@ class Layout:
     @property
     def cells(self) -> int:
         return sum(shape.cells for shape in self.shapes)
+
+    @property
+    def capacity(self) -> int:
+        """In cells, with those of the empty blocks."""
+        return sum(shape.slots * shape.width * shape.capacity for shape in self.shapes)
 
     def blocks(self, responses: Responses, gold: np.ndarray) -> tuple[Block[np.ndarray], ...]:
         worker, label, present = (self._empty(kind) for kind in (np.int32, np.int32, np.bool_))
@@ -302,3 +337,11 @@ def _shuffled(n_tasks: int) -> np.ndarray:
     firsts = run * np.random.default_rng(0).permutation(-(-n_tasks // run)).astype(np.int32)
     tasks = (firsts[:, None] + np.arange(run, dtype=np.int32)).ravel()
     return tasks[tasks < n_tasks]
+
+
+def _tallest_first(sizes: np.ndarray, run: int) -> np.ndarray:
+    """The order that sorts each run of so many tasks by size."""
+    keys = -sizes.clip(max=2**15 - 1).astype(np.int16)  # which NumPy sorts in linear time
+    keys = np.pad(keys, (0, -len(sizes) % run)).reshape(-1, run)
+    order = keys.argsort(1, kind="stable") + run * np.arange(len(keys))[:, None]
+    return order.ravel()[: len(sizes)]

@@ -25,6 +25,8 @@ _BATCH_RESPONSES = 200_000
 _LEAST_BATCHES = 4
 _BATCH_STEPS = 24
 _DECAY = 0.7  # of a running average of counts, which so spans about three steps
+_MOST_ADAM_STEPS = 20  # which all but complete an M-step
+_LEAST_STEPS = 4  # the first may lose, while Adam finds its step size and workers their schools
 _WINDOW = 3  # steps whose losses are averaged, since Adam's do not fall every time
 
 _STEADY_RESPONSES = 1_000_000  # with so many, the loss moves little as workers change school
@@ -81,22 +83,28 @@ class Fitter:
             settings = StepSettings(self._adam_steps(batches), _DECAY, weight=1 / batches)
             schedule = Schedule(_BATCH_STEPS, batches=batches, title="Mini-batches")
             state = self._run([state], settings, schedule)[0].state.shared
-        return self._converge(state)
+        return self._as_fit(self._settle(state))
 
     def _finish(self, state: HierarchicalState) -> Fit:
         if state.n_schools == 1:
-            return self._converge(state)
+            return self._as_fit(self._settle(state))
         return replace(self, data=self._without_rulings(state))._fit_schools(state)
 
-    def _converge(self, state: HierarchicalState) -> Fit:
-        schedule = Schedule(self.settings.n_iter, self.settings.tol * _WINDOW, _WINDOW)
-        return self._as_fit(self._run([state], StepSettings(self._adam_steps()), schedule)[0])
+    def _settle(self, state: HierarchicalState) -> Solution[HierarchicalState, None]:
+        return self._run([state], StepSettings(self._adam_steps()), self._until_level(_WINDOW))[0]
+
+    def _until_level(self, window: int, title: str = "Fitting") -> Schedule:
+        """On large data with complete M-steps every sweep gains, so no window is needed."""
+        n_iter, tol = self.settings.n_iter, self.settings.tol
+        if self.data.n_responses >= _STEADY_RESPONSES and self._adam_steps() == _MOST_ADAM_STEPS:
+            return Schedule(n_iter, tol, min_steps=_LEAST_STEPS, title=title)
+        return Schedule(n_iter, tol * window, window, title=title)
 
     def _fit_schools(self, state: HierarchicalState) -> Fit:
         """Run the chosen schools on all the data until the loss is level, then average sweeps."""
         is_steady = self.data.n_responses >= _STEADY_RESPONSES
         window, n_iter = 2 if is_steady else 10, self.settings.n_iter
-        schedule = Schedule(n_iter, self.settings.tol * window, window, title="Fitting schools")
+        schedule = self._until_level(window, "Fitting schools")
         [level] = self._run([state], StepSettings(self._adam_steps(), burn_in=n_iter), schedule)
         if is_steady:
             return self._as_fit(level)
@@ -144,7 +152,7 @@ class Fitter:
             params=blank.params | crowd.params,
             school=crowd.memberships.argmax(1),
             memberships=crowd.memberships,
-            urges=self._urges(crowd.n_schools),
+            urges=self._urges(crowd.n_schools) if crowd.n_schools > 1 else blank.urges,
             allows_opinions=np.full(2, has_opinions(crowd.params)),
         )
 
@@ -159,6 +167,9 @@ class Fitter:
     def _compile_ending(self, state: HierarchicalState) -> None:
         """The run on all the data and the results, should these be all the schools."""
         self._compile_ahead(state.n_schools, self._adam_steps())
+        self._compile_results(state)
+
+    def _compile_results(self, state: HierarchicalState) -> None:
         crowd = Crowd.of(self.response, state, self.data)
         TaskModel(self.engine, crowd, self.data).compile_ahead()
 
@@ -194,7 +205,7 @@ class Fitter:
         crowd = Crowd.of(self.response, state, self.data)
         return getattr(TaskModel(self.engine, crowd, self.data, most_draws=4).summarise(name), name)
 
-    def _adam_steps(self, batches: int = 1, least: int = 5, most: int = 20) -> int:
+    def _adam_steps(self, batches: int = 1, least: int = 5, most: int = _MOST_ADAM_STEPS) -> int:
         """As many as cost about one sweep."""
         affordable = self.data.n_responses / batches / self.data.worker_votes.size
         return self.data.tuning.loop_length(int(np.clip(affordable, least, most)))

@@ -10,6 +10,7 @@ from sdr_jax.engine import Dataset, Engine, pooled_sample, worker_lots
 from sdr_jax.engine.phases import phase
 from sdr_jax.estimators.hierarchical.crowd import Crowd
 from sdr_jax.estimators.hierarchical.departures import Departures
+from sdr_jax.estimators.hierarchical.verdicts.tasks import SELDOM_REPEATED
 
 _MOST_SCHOOLS = 4  # each further one costs a search, and more are seldom of use to anyone
 # Power depends on the responses of each worker, so samples are sized by those of the typical one.
@@ -37,16 +38,16 @@ class Screen:
     has_groups: bool  # that the user gave, which are sign enough
 
     @property
-    def is_always_searched(self) -> bool:
+    def _is_always_searched(self) -> bool:
         """A small study's search is quick, and sees more than screening does."""
         n_responses, n_labels = self.data.n_responses, self.data.responses.n_labels
         is_small = n_responses < _LEAST_SAMPLE and n_responses * n_labels <= _QUICK_SEARCH
-        return is_small and self._can_show_schools
+        return is_small and self.can_show_schools
 
     def leads(self, crowd: Crowd, wanted: int | None) -> Leads | None:
         """`crowd` has one school. None if the data could show no other, and none is wanted."""
         n_responses, responses = self.data.n_responses, self.data.responses
-        if not self._can_show_schools:
+        if not self.can_show_schools:
             lots = worker_lots(self.engine, self.data)[None, : responses.n_workers]
             return Leads([lots], 1, wanted, n_responses) if wanted else None
         with phase("Screening"):
@@ -60,7 +61,7 @@ class Screen:
         size = self._sample_size(_SEARCHED)
         if len(signals):
             size = max(size, len(sample) * min(_CLEAR_SIGNAL / signals[-1], 1) ** 2)
-        if wanted or self.has_groups or self.is_always_searched:
+        if wanted or self.has_groups or self._is_always_searched:
             by_vote = Departures.from_vote(sample).axes(len(axes.values))
             return Leads([axes.places, by_vote.places], self.n_restarts, _MOST_SCHOOLS, size)
         n_starts, is_clear = (
@@ -76,10 +77,10 @@ class Screen:
         return float(activity[np.searchsorted(activity.cumsum(), activity.sum() / 2)])
 
     @property
-    def _can_show_schools(self) -> bool:
+    def can_show_schools(self) -> bool:
         data = self.data
         has_choice = data.responses.n_workers >= 3 and data.responses.n_labels >= 2
-        overlaps = data.n_tasks >= 10 and data.n_responses > 1.5 * data.n_tasks
+        overlaps = data.n_tasks >= 10 and data.n_responses > SELDOM_REPEATED * data.n_tasks
         return has_choice and overlaps and self._typical_activity >= 5
 
     def _sample_size(self, per_worker: int) -> float:

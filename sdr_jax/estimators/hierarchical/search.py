@@ -11,15 +11,21 @@ from sdr_jax.engine import Schedule, sample_tasks
 from sdr_jax.estimators.hierarchical.crowd import Crowd
 from sdr_jax.estimators.hierarchical.fitting import SKILLED, Fit, Fitter
 from sdr_jax.estimators.hierarchical.screening import Leads, Screen
-from sdr_jax.estimators.hierarchical.splits import cuts, has_empty_school, split_school
-from sdr_jax.models.hierarchical.kernel import (
-    HierarchicalState,
-    StepSettings,
+from sdr_jax.estimators.hierarchical.splits import (
+    as_first_of_two,
+    cuts,
+    has_empty_school,
+    only_first,
+    split_school,
 )
+from sdr_jax.models.hierarchical.kernel import HierarchicalState, StepSettings
+from sdr_jax.models.kernel import State
 
 # All starts run a heat, and the best goes on to a final. The second half of each is averaged.
 _STEPS, _STEPS_IF_CLEAR = (18, 26), (10, 16)
 _SEARCH_ADAM_STEPS = 3, 8  # at least and at most
+# In a quick step: responses, and rows of the workers' tables in each Adam step, times truths.
+_FEW_CELLS = 1_000_000
 _CORE = 0.15  # the share of the workers who are furthest along an axis
 _WARMUP_STEPS = 4  # in which a new school learns its truths, before workers may leave it
 # In a small crowd one worker's move upsets a whole school, so that needs longer to settle first.
@@ -69,12 +75,13 @@ class Search(Fitter):
         if earlier and n_schools in (None, earlier.n_schools):
             self._compile_ending(state := self._resumed(earlier))
             return self._finish(state)
-        self._compile_beginning(n_schools)
-        fit = self._fit_one_school(self._blank(1))
+        shares_kernel = n_schools != 1 and self._is_mostly_compiling
+        self._compile_beginning(n_schools, shares_kernel)
+        fit_one_school = self._fit_first_of_two if shares_kernel else self._fit_one_school
+        fit = fit_one_school(self._blank(1))
         if (votes := self._mirrored_votes(fit)) is not None:
-            fit = self._fit_one_school(
-                self._blank(1)._replace(params=self.fit_to_labels(votes).state.params)
-            )
+            params = self.fit_to_labels(votes).state.params
+            fit = fit_one_school(self._blank(1)._replace(params=params))
         if n_schools == 1 or not (leads := self._screen.leads(fit.crowd, n_schools)):
             return fit
         state, weak = self._add_schools(fit.state, leads, n_schools)
@@ -91,13 +98,28 @@ class Search(Fitter):
             self.engine, self.data, self.settings.n_restarts, len(self.settings.seeds) > 0
         )
 
-    def _compile_beginning(self, n_schools: int | None) -> None:
+    @property
+    def _is_mostly_compiling(self) -> bool:
+        """Whether to expect a search that is quick to run. Real crowds seldom escape one."""
+        rows = self.data.n_responses + _SEARCH_ADAM_STEPS[1] * self.data.worker_votes.size
+        return self._screen.can_show_schools and rows * self.response.n_truths <= _FEW_CELLS
+
+    def _fit_first_of_two(self, state: HierarchicalState) -> Fit:
+        """One school by the search's kernel, so that its own need not be compiled."""
+        solution = self._settle(as_first_of_two(state, self._blank(2)))
+        fitted = only_first(solution.state.shared, state)
+        return self._as_fit(replace(solution, state=State(fitted)))
+
+    def _compile_beginning(self, n_schools: int | None, shares_kernel: bool) -> None:
         """Begin to compile the stages that are likely, so that they compile side by side."""
-        if n_schools != 1 and self._screen.is_always_searched:  # the longest to compile goes first
+        if shares_kernel:
+            self._compile_ahead(2, self._adam_steps())
             self._compile_ahead(2, self._adam_steps(1, *_SEARCH_ADAM_STEPS), n_runs=2)
-        self._compile_one_school()
+        else:
+            self._compile_one_school()
+            self._compile_ahead(1, self._adam_steps())
         if n_schools in (None, 1):
-            self._compile_ending(self._blank(1))
+            self._compile_results(self._blank(1))
 
     def _add_schools(
         self, state: HierarchicalState, leads: Leads, wanted: int | None

@@ -1,7 +1,8 @@
-"""Starts for a search: states in which some workers form a new school."""
+"""States with another number of schools, such as those from which a search starts."""
 
 from collections.abc import Sequence
 
+import jax
 import numpy as np
 from jaxtyping import Bool, Float
 
@@ -53,6 +54,31 @@ def split_school(
         memberships=np.eye(template.n_schools)[school],
         allowed=np.r_[state.allowed, joins is not None],
         allows_opinions=state.allows_opinions,
+    )
+
+
+def as_first_of_two(state: HierarchicalState, template: HierarchicalState) -> HierarchicalState:
+    """One school's start, for the kernel of two. `template` is that kernel's initial state."""
+    return template._replace(
+        params=template.params | _with_another_school(state.params),
+        allowed=np.array([True, False]),
+        allows_open=np.False_,
+    )
+
+
+def only_first(state: HierarchicalState, template: HierarchicalState) -> HierarchicalState:
+    """The inverse of `as_first_of_two`, once it has been fitted."""
+
+    def cut(values: np.ndarray, like: np.ndarray) -> np.ndarray:
+        return values[tuple(map(slice, like.shape))]
+
+    def of_one(params: Params) -> Params:
+        return {name: cut(params[name], like) for name, like in template.params.items()}
+
+    return template._replace(
+        params=of_one(state.params),
+        adam=state.adam._replace(mu=of_one(state.adam.mu), nu=of_one(state.adam.nu)),
+        counts=jax.tree.map(cut, state.counts, template.counts),
     )
 
 

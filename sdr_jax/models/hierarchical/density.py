@@ -61,8 +61,10 @@ class Density:
         params: Params,
         log_weights: Float[Leaf, " level"] = _LOG_WEIGHTS,
         allows_opinions: Bool[Array, "2"] | bool = True,
+        allows_open: Bool[Array, ""] | bool = True,
     ) -> TaskPrior:
-        return prior.task_prior(params, self.response.per_label, log_weights, allows_opinions)
+        per_label = self.response.per_label
+        return prior.task_prior(params, per_label, log_weights, allows_opinions, allows_open)
 
     def posterior(
         self,

@@ -21,7 +21,8 @@ from sdr_jax.models.adam import ADAM
 from sdr_jax.models.hierarchical import inference, prior
 from sdr_jax.models.hierarchical.density import QUEUE, Density
 from sdr_jax.models.hierarchical.prior import LEVEL_WEIGHTS, Params, Scales, TaskPrior
-from sdr_jax.models.hierarchical.response.base import ResponseModel, Table
+from sdr_jax.models.hierarchical.response.base import TINY, ResponseModel, Table
+from sdr_jax.models.indexing import stored
 from sdr_jax.models.kernel import Kernel, Leaf, Step
 
 _LEARNING_RATE = 0.12  # in prior scales
@@ -29,6 +30,7 @@ _RATE_HALVES_AT = 100  # Adam steps
 # Each worker's conditional is exact, but holds the others fixed: if all moved at once, two could
 # swap schools for ever. So they move at this share of its rate.
 _PACE = 0.5
+_NEVER = 2**31 - 1
 _TYPICAL_STEPS, _TYPICAL_ADAM_STEPS = 40, 5
 _SEARCH_COST = 40  # over that of one school: ten times the steps, each four times as long
 
@@ -43,7 +45,7 @@ class Counts(NamedTuple):
 class Statistics(NamedTuple):
     log_likelihood: Float[Array, ""]
     counts: Counts
-    switch_gains: tuple[Float[Array, " worker"], ...]  # by school
+    switch_gains: tuple[Float[Array, " worker"], ...]  # for a move by one school, by two, ...
 
 
 class StepSettings(NamedTuple):
@@ -68,6 +70,7 @@ class HierarchicalState(NamedTuple):
     urges: Float[Leaf, "worker school"]  # see `_move_workers`
     allowed: Bool[Leaf, " school"]  # a run without the last school is the rival of those with it
     allows_opinions: Bool[Leaf, "2"]  # on closed and on open tasks. As data, it compiles nothing
+    allows_open: Bool[Leaf, ""]  # if not, the model is that of one school
     active: Bool[Leaf, " worker"]  # False in spare rows
     imagined: Float[Leaf, " truth"]  # see `Density.imagined_tasks`
     scales: Scales
@@ -79,9 +82,11 @@ class HierarchicalState(NamedTuple):
 
 
 class Tables(NamedTuple):
-    responses: Table
+    responses: Table  # see `inference.with_nobody`
+    chances: Table  # the same as probabilities
     prior: TaskPrior
     school: Int[Array, " worker"]
+    first_move: Int[Array, ""]  # the step from which it matters what a change of school would gain
 
 
 @dataclass(frozen=True)
@@ -90,6 +95,7 @@ class HierarchicalKernel(Kernel[HierarchicalState, None, Tables, Statistics]):
     n_schools: int
 
     adds_rows = True
+    is_long = True
 
     @property
     def density(self) -> Density:
@@ -116,6 +122,7 @@ class HierarchicalKernel(Kernel[HierarchicalState, None, Tables, Statistics]):
             urges=np.zeros((self.n_workers, self.n_schools)),
             allowed=np.ones(self.n_schools, bool),
             allows_opinions=np.zeros(2, bool),
+            allows_open=np.True_,
             active=active,
             imagined=np.zeros(self.response.n_truths, np.float32),
             scales=scales,
@@ -129,19 +136,20 @@ class HierarchicalKernel(Kernel[HierarchicalState, None, Tables, Statistics]):
         return Counts(responses, TaskPrior._make(np.zeros(one, np.float32) for one in shapes))
 
     def prepare(self, shared: HierarchicalState) -> Tables:
-        density, params = self.density, shared.params
-        truths = density.truths(params, allows_opinions=shared.allows_opinions)
-        return Tables(density.responses(params, shared.scales), truths, shared.school)
+        table, truths = self._log_probs(shared.params, shared)
+        first_move = jnp.where(shared.allowed.sum() > 1, shared.settings.warmup_steps, _NEVER)
+        chances = stored(jnp.exp(table) + TINY)
+        return Tables(inference.with_nobody(table), chances, truths, shared.school, first_move)
 
     def zero_statistics(self, view: Tables) -> Statistics:
-        counts = Counts(view.responses, view.prior)
-        gains = (jnp.zeros(self.n_workers, jnp.float32),) * self.n_schools
+        counts = Counts(view.chances, view.prior)
+        gains = (jnp.zeros(self.n_workers, jnp.float32),) * (self.n_schools - 1)
         return Statistics(jnp.float32(0), jax.tree.map(jnp.zeros_like, counts), gains)
 
     def e_step(
         self, view: Tables, stats: Statistics, local: None, block: Block, step: Step
     ) -> tuple[Statistics, None]:
-        (table, truths, school), (log_likelihood, counts, gains) = view, stats
+        (table, chances, truths, school, first_move), (log_likelihood, counts, gains) = view, stats
         evidence = inference.school_evidence(self.response, table, school, self.n_schools, block)
         posterior = self.density.posterior(evidence, truths, block.gold, block.of_tasks.get(QUEUE))
         is_task = block.present[0].astype(jnp.float32)
@@ -154,8 +162,10 @@ class HierarchicalKernel(Kernel[HierarchicalState, None, Tables, Statistics]):
             jax.tree.map(jnp.add, counts.tasks, tasks),
         )
         if self.n_schools > 1:
-            likelihoods = self.response.likelihoods(table, block)
-            gains = inference.add_switch_gains(gains, likelihoods, posterior, school, block)
+            movers = block._replace(present=block.present & (step.number >= first_move))
+            gains = inference.add_switch_gains(
+                self.response, gains, chances, posterior, school, movers
+            )
         log_likelihood += (posterior.log_likelihood * is_task).sum()
         return Statistics(log_likelihood, counts, gains), None
 
@@ -164,7 +174,7 @@ class HierarchicalKernel(Kernel[HierarchicalState, None, Tables, Statistics]):
     ) -> tuple[HierarchicalState, Array]:
         log_evidence = stats.log_likelihood + self.density.log_prior(shared.params, shared.imagined)
         if self.n_schools > 1:
-            shared, of_schools = _move_workers(shared, jnp.stack(stats.switch_gains, 1), step)
+            shared, of_schools = _move_workers(shared, gains_by_school(stats, shared.school), step)
             log_evidence += of_schools
         decay, weight = shared.settings.decay, shared.settings.weight
         counts = jax.tree.map(
@@ -174,7 +184,7 @@ class HierarchicalKernel(Kernel[HierarchicalState, None, Tables, Statistics]):
 
     def expected_log_density(self, params: Params, shared: HierarchicalState) -> Array:
         """Its gradient, where the counts were taken, is that of the log posterior."""
-        counts, (table, truths, _) = shared.counts, self.prepare(shared._replace(params=params))
+        counts, (table, truths) = shared.counts, self._log_probs(params, shared)
         # Summed with the worker last, so that the transposes cancel.
         total = (jnp.moveaxis(counts.responses, 0, -1) * jnp.moveaxis(table, 0, -1)).sum()
         total += sum((count * log).sum() for count, log in zip(counts.tasks, truths, strict=True))
@@ -183,6 +193,12 @@ class HierarchicalKernel(Kernel[HierarchicalState, None, Tables, Statistics]):
             return total
         sizes = (shared.memberships * shared.active[:, None]).sum(0)
         return total + (sizes * prior.log_school_shares(params, shared.allowed)).sum()
+
+    def _log_probs(self, params: Params, shared: HierarchicalState) -> tuple[Table, TaskPrior]:
+        truths = self.density.truths(
+            params, allows_opinions=shared.allows_opinions, allows_open=shared.allows_open
+        )
+        return self.density.responses(params, shared.scales), truths
 
     def _climb(self, shared: HierarchicalState) -> HierarchicalState:
         def adam_step(
@@ -196,6 +212,14 @@ class HierarchicalKernel(Kernel[HierarchicalState, None, Tables, Statistics]):
         start = shared.params, shared.adam
         params, adam = lax.fori_loop(0, shared.settings.adam_steps, adam_step, start)
         return shared._replace(params=params, adam=adam)
+
+
+def gains_by_school(stats: Statistics, school: Array) -> Float[Array, "worker school"]:
+    """The change in log likelihood if one worker alone moved to each school."""
+    n_schools = len(stats.switch_gains) + 1
+    shift = (jnp.arange(n_schools) - school[:, None]) % n_schools
+    moves = ((shift == by) * one[:, None] for by, one in enumerate(stats.switch_gains, start=1))
+    return sum(moves, start=jnp.zeros(shift.shape, jnp.float32))
 
 
 def _move_workers(

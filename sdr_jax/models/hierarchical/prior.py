@@ -127,6 +127,7 @@ def task_prior(
     per_label: int,
     log_levels: Float[Leaf, " level"],
     allows_opinions: Bool[Array, "2"] | bool = True,
+    allows_open: Bool[Array, ""] | bool = True,
 ) -> TaskPrior:
     """`per_label` truths stand for each label, and `log_levels` is the prior over difficulty."""
 
@@ -144,13 +145,14 @@ def task_prior(
             jnp.append(log_levels + jax.nn.log_sigmoid(-odds), jax.nn.log_sigmoid(odds))
             for odds in shares
         )
+    open_odds = jnp.where(allows_open, openness(params), IMPOSSIBLE)
     leaning_scale = _LEANING_SCALE if len(logits) <= _MOST_LEANING_LABELS else 0.0
     return TaskPrior(
         closed_truth=over_truths(logits),
-        closed_level=jax.nn.log_sigmoid(-openness(params)) + closed_level,
+        closed_level=jax.nn.log_sigmoid(-open_odds) + closed_level,
         # Open tasks are less often of the commonest label, and each school leans its own way.
         open_truth=over_truths(logits / 2 + leaning_scale * params["leanings"]),
-        open_level=jax.nn.log_sigmoid(openness(params)) + open_level,
+        open_level=jax.nn.log_sigmoid(open_odds) + open_level,
     )
 
 

@@ -91,7 +91,8 @@ class SummaryKernel:
         return (4 if self.n_schools == 1 else 80) * n_cells * self.response.n_truths
 
     def prepare(self, shared: SummaryInputs) -> tuple[SummaryInputs, Table]:
-        return shared, self.density.responses(shared.params, shared.scales, shared.grid.levels)
+        table = self.density.responses(shared.params, shared.scales, shared.grid.levels)
+        return shared, inference.with_nobody(table)
 
     def task_results(
         self, view: tuple[SummaryInputs, Table], local: None, block: Block

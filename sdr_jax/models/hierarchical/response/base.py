@@ -17,7 +17,7 @@ from sdr_jax.models.hierarchical.prior import (
     log_softmax,
     on_opinions,
 )
-from sdr_jax.models.indexing import add_by_worker, label_rows, take
+from sdr_jax.models.indexing import add_present, label_rows, stored, take
 from sdr_jax.models.kernel import Leaf
 
 # Log probabilities of responses, or expected counts of them. A case is the label given, unless a
@@ -87,7 +87,9 @@ class ResponseModel:
     def log_probs(
         self, params: Params, scales: Scales, difficulty: Float[Leaf, "level #worker"]
     ) -> Float[Leaf, "given truth level worker"]:
-        return log_softmax(self.logits(params, scales, expertise(params, scales) - difficulty))
+        return log_softmax(
+            stored(self.logits(params, scales, expertise(params, scales) - difficulty))
+        )
 
     def table(
         self, params: Params, scales: Scales, difficulty: Float[Leaf, "level #worker"]
@@ -104,28 +106,20 @@ class ResponseModel:
         return (np if isinstance(table, np.ndarray) else jnp).concatenate([table, opinion], axis=-1)
 
     def look_up(self, table: Table, block: Block) -> Float[Array, "slot task truth*level"]:
-        """Each response's log probability under every truth and level."""
-        rows = table.reshape(len(table) * self.n_labels, -1)
-        return take(rows, label_rows(block, self.n_labels))
-
-    def likelihoods(self, table: Table, block: Block) -> Float[Array, "truth level slot task"]:
-        """`look_up` as probabilities, with the task axis last so that sums of them vectorise."""
-        _, n_cases, n_truths, n_levels = table.shape
-        truth = jnp.arange(self.n_truths, dtype=jnp.int32)[:, None, None, None]
-        level = jnp.arange(n_levels, dtype=jnp.int32)[:, None, None]
-        cell = block.worker * n_cases * n_truths + self.cell(block.label, truth)
-        return take(jnp.exp(table).ravel() + TINY, cell * n_levels + level)
+        """Each response's entries in the table, for every truth and level."""
+        rows = stored(table.reshape(len(table) * self.n_labels, -1))
+        return stored(take(rows, stored(label_rows(block, self.n_labels))))
 
     def cell(self, label: Leaf, truth: Leaf) -> Leaf:
         """The position of a label and a truth among a worker's cases and truths."""
         return label * self.n_truths + truth
 
     def add_counts(
-        self, counts: Table, block: Block, weights: Float[Array, "slot task truth*level"]
+        self, counts: Table, block: Block, weights: Float[Array, "#slot task truth*level"]
     ) -> Table:
         """`look_up` transposed: add each response's posterior to its row."""
         rows = counts.reshape(len(counts) * self.n_labels, -1)
-        rows = add_by_worker(rows, block, weights, label_rows(block, self.n_labels))
+        rows = add_present(rows, block, weights, label_rows(block, self.n_labels))
         return rows.reshape(counts.shape)
 
     def hit_rates(self, chances: Table) -> Float[Leaf, "worker level #truth"]:

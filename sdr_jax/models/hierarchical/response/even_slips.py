@@ -19,7 +19,7 @@ from sdr_jax.models.hierarchical.response.base import (
     Tally,
     tally_of,
 )
-from sdr_jax.models.indexing import add_by_worker, take
+from sdr_jax.models.indexing import add_present, stored, take
 from sdr_jax.models.kernel import Leaf
 
 
@@ -48,7 +48,7 @@ class EvenSlips(ResponseModel):
         return log_probs.transpose(2, 0, 1)[:, :, None]
 
     def look_up(self, table: Table, block: Block) -> Array:
-        own = take(table[:, :, 0], block.worker)
+        own = stored(take(table[:, :, 0], stored(block.worker)))
         rows = jnp.where(self._is_truth(block), own[:, :, 1:], own[:, :, :1])
         return rows.reshape(*block.worker.shape, -1)
 
@@ -56,11 +56,11 @@ class EvenSlips(ResponseModel):
         return (label == truth).astype(np.int32)
 
     def add_counts(self, counts: Table, block: Block, weights: Array) -> Table:
-        weights = weights.reshape(*block.worker.shape, self.n_labels, -1)
+        weights = weights.reshape(*weights.shape[:2], self.n_labels, -1)
         hits = (weights * self._is_truth(block)).sum(2)
-        return add_by_worker(
-            counts, block, jnp.stack([weights.sum(2) - hits, hits], 2)[..., None, :]
-        )
+        by_case = jnp.stack([weights.sum(2) - hits, hits], 2).reshape(*block.worker.shape, -1)
+        rows = add_present(counts.reshape(len(counts), -1), block, by_case, block.worker)
+        return rows.reshape(counts.shape)
 
     def hit_rates(self, chances: Table) -> Leaf:
         return chances[:, 1].transpose(0, 2, 1)

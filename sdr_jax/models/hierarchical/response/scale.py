@@ -6,11 +6,13 @@ sees every position shifted their own way, and has favourite labels too.
 
 from dataclasses import dataclass
 
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
 from sdr_jax.models.hierarchical.prior import Params, Scales, Term
 from sdr_jax.models.hierarchical.response.base import ResponseModel, Table, Tally
+from sdr_jax.models.indexing import stored
 from sdr_jax.models.kernel import Leaf
 
 _POSITIONS = 21  # at least: finer than the mean of a hundred ratings can be known
@@ -57,7 +59,10 @@ class Scale(ResponseModel):
         step = max((self.n_labels - 1) / 4, 1)
         seen = positions[:, None] / step + _SHIFT * scales.bias_scale * params["shift"]
         miss = np.arange(self.n_labels, dtype=np.float32)[:, None, None] / step - seen
-        distance, tails = _rounded_distance(miss) / _rounded_distance(1.0), _share(params["tails"])
+        distance, tails = (
+            _rounded_distance(miss) / float(_rounded_distance(1.0)),
+            _share(params["tails"]),
+        )
         cost = (1 - tails) * distance + tails * 2 * distance / (1 + distance)
         habits = _FAVOURITES * scales.bias_scale * params["bias"][:, None]
         if "confusion" in params:
@@ -66,7 +71,9 @@ class Scale(ResponseModel):
             own = confusion.repeat(self.per_label, axis=1)
             habits = habits + scales.confusion_scale * own
         # A hard task makes the ratings random. It never turns the scale upside down.
-        return habits[:, :, None] - cost[:, :, None] * (margin + (margin**2 + 1) ** 0.5) / 2
+        sharpness = (margin + _hypot(margin, 1)) / 2
+        sharpness = stored(sharpness + np.zeros((self.n_truths, 1, 1), np.float32))
+        return habits[:, :, None] - stored(cost)[:, :, None] * sharpness
 
     def credit(self, positions: np.ndarray) -> Float[np.ndarray, "given position"]:
         """1 for a response within a quarter of the scale, falling to 0 at half of it."""
@@ -109,9 +116,14 @@ class Scale(ResponseModel):
 
 
 def _share(value: Leaf) -> Leaf:
-    """From 0 to 1, in arithmetic that NumPy and JAX share."""
-    return (1 + value / (1 + value**2) ** 0.5) / 2
+    """From 0 to 1."""
+    return (1 + value / _hypot(value, 1)) / 2
 
 
 def _rounded_distance(miss: Leaf) -> Leaf:
-    return (_SMOOTHING**2 + miss**2) ** 0.5 - _SMOOTHING
+    return _hypot(miss, _SMOOTHING) - _SMOOTHING
+
+
+def _hypot(value: Leaf, constant: float) -> Leaf:
+    """For NumPy and JAX alike. As a power, its gradient would take ten times as long."""
+    return (jnp if isinstance(value, Array) else np).sqrt(value**2 + constant**2)
