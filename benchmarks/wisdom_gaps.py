@@ -1,6 +1,12 @@
 """Why MultidimensionalWisdom's figures differ from those that the SDR paper gives for MdWC.
 
-python -m benchmarks.wisdom_gaps datasets
+    python -m benchmarks.wisdom_gaps datasets
+
+- `adult`: the paper holds out a response of every worker, and we spare those who have only one.
+  Holding those out too closes most of Table 4's gap. Table 3's is a few tasks.
+- `face`: Table 4's six splits are easy ones, and the gap shrinks on 100. In Table 3 the number of
+  dimensions moves accuracy by several points, and tuning cannot choose it.
+- `relevance` is other data, on which even the majority vote is far above the paper's.
 """
 
 import argparse
