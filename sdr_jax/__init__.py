@@ -36,7 +36,7 @@ if TYPE_CHECKING:  # for editors and type checkers
     from sdr_jax.estimators.wisdom import MultidimensionalWisdom as MultidimensionalWisdom
     from sdr_jax.posterior import sample_posterior as sample_posterior
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # Imported on first use: JAX and scikit-learn take a second each, which `--help` should not pay.
 _HOMES = {

@@ -25,7 +25,7 @@ def cache_compiled_code() -> None:
 
 
 def use_all_cores(n_responses: int) -> None:
-    """Make each core a CPU device, since a fit keeps one device to about one core.
+    """Make each core a CPU device. On one device, threads share only some kinds of sweep.
 
     Small fits are left alone: they gain nothing, and so give the result that the library does.
     """

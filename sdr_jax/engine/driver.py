@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from sdr_jax.data import Responses
 from sdr_jax.data.arrays.blocks import round_up
-from sdr_jax.engine import checkpoints, devices, halves, placement, runners
+from sdr_jax.engine import checkpoints, devices, placement, runners, split_steps
 from sdr_jax.engine.phases import phase
 from sdr_jax.engine.placement import Covariates, Dataset
 from sdr_jax.engine.progress import progress_bar
@@ -29,7 +29,6 @@ R = TypeVar("R")
 
 # Between chunks the bar moves and Ctrl-C is heard. Results do not depend on where chunks end.
 _CHUNK_SECONDS = 0.5
-_THREADED_CELLS = 2**20  # with fewer, a step is too short to be worth a visit to the host
 _USUAL_RUNS = 8  # under one vmap. Each other number of runs is another program to compile
 _QUEUED_STEPS = 8  # that a device may be given past the step at which a run converges
 
@@ -64,7 +63,7 @@ class Engine:
     """
 
     process = 0
-    few_sweeps = False  # if so, more padding is a fair price for compiling fewer buckets
+    few_sweeps = False  # if so, it compiles fewer buckets, and a CPU skips their padding
 
     def __init__(
         self,
@@ -284,7 +283,7 @@ class Engine:
         batches = self._batches(data, schedule.batches)
         rule = Rule._make([tolerance, schedule.window, schedule.min_steps, batches])
         if data.pages:
-            return halves.Streamed(kernel, data, rule, state, run)
+            return split_steps.Streamed(kernel, data, rule, state, run)
         if self.tuning.vmaps:
             return runners.Resident(kernel, data, rule, state, run)
         each = runners.unstack((state, run), run.converged.size)
@@ -301,10 +300,10 @@ class Engine:
         n_runs: int,
     ) -> runners.Resident:
         """One of `n_runs` runs on a CPU."""
-        is_worth_it = kernel.is_long or data.layout.cells >= _THREADED_CELLS
+        is_worth_it = kernel.compiles_slowly or data.layout.cells >= self.tuning.threaded_cells
         is_possible = kernel.splittable and state.local is None and len(self.mesh.devices) == 1
         if is_worth_it and is_possible and not self.tuning.fixed_loops:
-            return halves.OnThreads(kernel, data, rule, state, run, self._settings, n_runs)
+            return split_steps.OnThreads(kernel, data, rule, state, run, self._settings, n_runs)
         return runners.Resident(kernel, data, rule, state, run)
 
     @contextmanager

@@ -33,7 +33,6 @@ Gather = Callable[[ArrayLike], list[np.ndarray]]  # every process's value
 _BYTES_PER_CELL = 21
 _BYTES_PER_TASK_LABEL = 48
 _WORKING_BYTES_PER_CELL_LABEL = 100
-_MOST_SHARED_CELLS = 2**25  # past these, empty blocks take more memory than compiling takes time
 
 
 @dataclass(frozen=True)
@@ -159,10 +158,10 @@ def lay_out(
 ) -> Layout:
     """For tasks of these sizes. Every process plans for the fullest, so all have one shape.
 
-    Where empty blocks are skipped, some of a `whole`'s tasks take its shapes, and so its programs.
+    The tasks may be some of a `whole`'s. A fit of `few_sweeps` has them sorted by size, on a CPU.
     """
     counts = np.max(gather(size_counts(sizes)), axis=0)
-    if whole and not tuning.fixed_loops and whole.capacity <= _MOST_SHARED_CELLS:
+    if whole and whole.capacity <= tuning.shared_cells:
         shapes = refilled(whole.shapes, counts)
     else:
         block_cells = tuning.block_cells >> max((n_labels - 1).bit_length() - 3, 0)

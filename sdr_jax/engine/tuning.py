@@ -33,6 +33,11 @@ class Tuning:
     sorts: bool
     # A further device is used only if each then has this many responses.
     responses_per_device: int
+    # From so many cells, threads share a sweep. A shorter one is not worth a visit to the host.
+    threaded_cells: float
+    # Up to so many cells, a sample of the tasks is laid out in the shapes of all, and so compiles
+    # nothing. That takes loops that skip the empty blocks, which still take memory.
+    shared_cells: int
     # Schools of Thought compares workers in square tiles. These are the sides that it chooses
     # from, the most pairs and the most tiles in a call, and the answers that share one table.
     link_sides: tuple[int, ...]
@@ -55,6 +60,8 @@ CPU = Tuning(
     fixed_loops=False,
     sorts=False,
     responses_per_device=100_000,
+    threaded_cells=2**20,
+    shared_cells=2**25,
     link_sides=(4, 16, 64, 256, 512),
     link_pairs=2**22,
     link_tiles=2**10,
@@ -68,6 +75,8 @@ ACCELERATOR = Tuning(
     fixed_loops=True,
     sorts=True,
     responses_per_device=2**22,
+    threaded_cells=math.inf,
+    shared_cells=0,
     link_sides=(1, 2, 4, 16, 64, 256),
     link_pairs=2**26,
     link_tiles=2**20,

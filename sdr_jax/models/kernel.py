@@ -60,7 +60,7 @@ class Kernel(Generic[G, L, V, S]):
     # then adds in the workers' order. For single numbers, reordering costs more than it saves.
     adds_rows: ClassVar[bool] = False
     # True for a kernel whose E-step and M-step each take seconds to compile.
-    is_long: ClassVar[bool] = False
+    compiles_slowly: ClassVar[bool] = False
 
     def work(self, n_cells: int) -> float | None:
         """Truths weighed in a typical fit of so many cells, to judge how hard to compile."""

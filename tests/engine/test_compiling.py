@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from sdr_jax import HierarchicalSDR
-from sdr_jax.engine import halves, jit, steps
+from sdr_jax.engine import jit, split_steps, steps
 from sdr_jax.engine.tuning import ACCELERATOR, CPU, forced
 from sdr_jax.estimators.hierarchical.search import Search
 from tests.engine.studies import STUDY
@@ -56,7 +56,12 @@ def test_a_small_fit_calls_exactly_the_programs_that_it_began_to_compile(tuning,
         return program, program._key(effort, args), types
 
     def watched(program, effort, *args):
-        if program in (steps.run_steps, steps.results_by_block, halves._e_step, halves._m_step):
+        if program in (
+            steps.run_steps,
+            steps.results_by_block,
+            split_steps._e_step,
+            split_steps._m_step,
+        ):
             called.add(key(program, effort, args))
         return ready(program, effort, *args)
 

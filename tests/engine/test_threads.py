@@ -7,10 +7,10 @@ import pytest
 
 from sdr_jax import DawidSkene, HierarchicalSDR
 from sdr_jax.data import encode
-from sdr_jax.engine import Engine, Schedule, driver, halves
+from sdr_jax.engine import Engine, Schedule, split_steps
 from sdr_jax.engine.tuning import CPU, forced
 from sdr_jax.models.hierarchical.kernel import HierarchicalKernel
-from sdr_jax.models.kernel import State
+from sdr_jax.models.kernel import Kernel, State
 from tests.engine.test_driver import HALVING, Scripted
 from tests.helpers import crowd
 
@@ -19,22 +19,22 @@ DATA = crowd(3000, 12, per_task=4)[0].sample(frac=0.8, random_state=0)
 
 @pytest.fixture
 def threads(monkeypatch):
-    """Call it to have small data swept by three threads. It returns how many each run took."""
+    """Call it to have each step split among three threads. It returns how many each run took."""
 
     def use():
-        taken, begin = [], halves.OnThreads.__init__
+        taken, begin = [], split_steps.OnThreads.__init__
 
         def begun(runner, *arguments):
             begin(runner, *arguments)
             taken.append(len(runner.shares))
 
-        monkeypatch.setattr(halves.OnThreads, "__init__", begun)
-        monkeypatch.setattr(halves, "thread_count", lambda: 3)
-        monkeypatch.setattr(driver, "_THREADED_CELLS", 0)
-        monkeypatch.setattr(HierarchicalKernel, "is_long", True)
+        monkeypatch.setattr(split_steps.OnThreads, "__init__", begun)
+        monkeypatch.setattr(split_steps, "thread_count", lambda: 3)
+        monkeypatch.setattr(Kernel, "compiles_slowly", True)
+        monkeypatch.setattr(HierarchicalKernel, "compiles_slowly", True)
         return taken
 
-    monkeypatch.setattr(HierarchicalKernel, "is_long", False)
+    monkeypatch.setattr(HierarchicalKernel, "compiles_slowly", False)
     with forced(replace(CPU, responses_per_device=100)):
         yield use
 

@@ -32,8 +32,8 @@ _BUCKET_CELLS = 150_000
 _BUCKET_SHARE = 0.02
 # A fit that sweeps large data only a dozen times would rather carry this share, up to a limit.
 _FEW_SWEEPS_SHARE, _FEW_SWEEPS_CELLS = 0.25, 2_000_000
-# Sorted by size, tasks leave whole slots of a block empty. Up to this height those are skipped, and
-# cost only this much of a cell, to lay out.
+# Sorted by size, tasks leave whole slots of a block empty. `fold_slots` skips those unless blocks
+# are tall, which is from about this height. A skipped cell costs this much of another, to lay out.
 _SORTED_BLOCKS, _SKIPPING_HEIGHT, _SKIPPED_CELL = 16, 64, 0.1
 # No bucket is one slot high, so tasks with one response can put a limit on padding out of reach.
 # Chasing it would take a bucket for every height, so this much over the least possible will do.
@@ -299,7 +299,10 @@ class Layout:
         return joined[:-1]  # the padding went to the spare last row
 
     def batch_sizes(self, n_batches: int) -> list[int]:
-        """For each bucket, the most of its tasks that fall in one of so many ranges of rank."""
+        """For each bucket, the most of its tasks that fall in one of so many ranges of rank.
+
+        Tasks must lie in the order of their rank, and not be sorted by size.
+        """
         bounds = np.append(np.arange(n_batches) * (RANKS // n_batches), NO_RANK).astype(np.int32)
         return [int(np.diff(np.searchsorted(one.ravel(), bounds)).max()) for one in self.ranks]
 

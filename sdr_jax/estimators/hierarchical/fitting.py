@@ -25,11 +25,10 @@ _BATCH_RESPONSES = 200_000
 _LEAST_BATCHES = 4
 _BATCH_STEPS = 24
 _DECAY = 0.7  # of a running average of counts, which so spans about three steps
-_MOST_ADAM_STEPS = 20  # which all but complete an M-step
-_LEAST_STEPS = 4  # the first may lose, while Adam finds its step size and workers their schools
 _WINDOW = 3  # steps whose losses are averaged, since Adam's do not fall every time
 
 _STEADY_RESPONSES = 1_000_000  # with so many, the loss moves little as workers change school
+_STEADY_WINDOW = 2
 SKILLED = 2  # standard errors from chance
 
 
@@ -77,6 +76,10 @@ class Fitter:
     def response(self) -> ResponseModel:
         return self.settings.response
 
+    @property
+    def _is_steady(self) -> bool:
+        return self.data.n_responses >= _STEADY_RESPONSES
+
     def _fit_one_school(self, state: HierarchicalState) -> Fit:
         if (batches := self._batches()) > 1:
             # Unscaled counts: one response must not stand for many of a rarely seen worker.
@@ -91,22 +94,16 @@ class Fitter:
         return replace(self, data=self._without_rulings(state))._fit_schools(state)
 
     def _settle(self, state: HierarchicalState) -> Solution[HierarchicalState, None]:
-        return self._run([state], StepSettings(self._adam_steps()), self._until_level(_WINDOW))[0]
-
-    def _until_level(self, window: int, title: str = "Fitting") -> Schedule:
-        """On large data with complete M-steps every sweep gains, so no window is needed."""
-        n_iter, tol = self.settings.n_iter, self.settings.tol
-        if self.data.n_responses >= _STEADY_RESPONSES and self._adam_steps() == _MOST_ADAM_STEPS:
-            return Schedule(n_iter, tol, min_steps=_LEAST_STEPS, title=title)
-        return Schedule(n_iter, tol * window, window, title=title)
+        window = _STEADY_WINDOW if self._is_steady else _WINDOW
+        schedule = Schedule(self.settings.n_iter, self.settings.tol * window, window)
+        return self._run([state], StepSettings(self._adam_steps()), schedule)[0]
 
     def _fit_schools(self, state: HierarchicalState) -> Fit:
         """Run the chosen schools on all the data until the loss is level, then average sweeps."""
-        is_steady = self.data.n_responses >= _STEADY_RESPONSES
-        window, n_iter = 2 if is_steady else 10, self.settings.n_iter
-        schedule = self._until_level(window, "Fitting schools")
+        window, n_iter = _STEADY_WINDOW if self._is_steady else 10, self.settings.n_iter
+        schedule = Schedule(n_iter, self.settings.tol * window, window, title="Fitting schools")
         [level] = self._run([state], StepSettings(self._adam_steps(), burn_in=n_iter), schedule)
-        if is_steady:
+        if self._is_steady:
             return self._as_fit(level)
         settings = StepSettings(self._adam_steps(), _DECAY, weight=1 - _DECAY)
         schedule = Schedule(4 * window, title="Averaging")
@@ -205,7 +202,7 @@ class Fitter:
         crowd = Crowd.of(self.response, state, self.data)
         return getattr(TaskModel(self.engine, crowd, self.data, most_draws=4).summarise(name), name)
 
-    def _adam_steps(self, batches: int = 1, least: int = 5, most: int = _MOST_ADAM_STEPS) -> int:
+    def _adam_steps(self, batches: int = 1, least: int = 5, most: int = 20) -> int:
         """As many as cost about one sweep."""
         affordable = self.data.n_responses / batches / self.data.worker_votes.size
         return self.data.tuning.loop_length(int(np.clip(affordable, least, most)))

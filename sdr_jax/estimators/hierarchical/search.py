@@ -75,7 +75,7 @@ class Search(Fitter):
         if earlier and n_schools in (None, earlier.n_schools):
             self._compile_ending(state := self._resumed(earlier))
             return self._finish(state)
-        shares_kernel = n_schools != 1 and self._is_mostly_compiling
+        shares_kernel = n_schools != 1 and self._expects_quick_search
         self._compile_beginning(n_schools, shares_kernel)
         fit_one_school = self._fit_first_of_two if shares_kernel else self._fit_one_school
         fit = fit_one_school(self._blank(1))
@@ -99,8 +99,8 @@ class Search(Fitter):
         )
 
     @property
-    def _is_mostly_compiling(self) -> bool:
-        """Whether to expect a search that is quick to run. Real crowds seldom escape one."""
+    def _expects_quick_search(self) -> bool:
+        """Real crowds seldom escape a search. Such data is also too small for mini-batches."""
         rows = self.data.n_responses + _SEARCH_ADAM_STEPS[1] * self.data.worker_votes.size
         return self._screen.can_show_schools and rows * self.response.n_truths <= _FEW_CELLS
 

@@ -95,7 +95,7 @@ class HierarchicalKernel(Kernel[HierarchicalState, None, Tables, Statistics]):
     n_schools: int
 
     adds_rows = True
-    is_long = True
+    compiles_slowly = True
 
     @property
     def density(self) -> Density:
