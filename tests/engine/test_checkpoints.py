@@ -18,14 +18,14 @@ pytestmark = requires_cpu
 
 @pytest.fixture
 def steps_taken(monkeypatch):
-    taken, advance = [], runners.Resident.advance
+    taken, wait_for = [], runners.Resident._wait_for
 
-    def counted(runner, n_steps):
-        first, losses = int(runner.status.n_steps), advance(runner, n_steps)
+    def counted(runner, queued):
+        first, losses = int(runner.status.n_steps), wait_for(runner, queued)
         taken.extend(range(first, first + len(losses)))
         return losses
 
-    monkeypatch.setattr(runners.Resident, "advance", counted)
+    monkeypatch.setattr(runners.Resident, "_wait_for", counted)
     return taken
 
 
