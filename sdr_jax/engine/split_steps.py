@@ -54,8 +54,8 @@ class OnThreads(Resident[G, L, V, S]):
         return losses
 
     def compile_ahead(self, context: Context) -> None:
-        _e_step.compile_ahead(self.effort, context, *self._to_sweep(self.shares[0]))
         _m_step.compile_ahead(self.effort, context, *self._to_update(self._no_statistics))
+        _e_step.compile_ahead(self.effort, context, *self._to_sweep(self.shares[0]))
 
     @cached_property
     def _programs(self) -> tuple[Callable, Callable]:

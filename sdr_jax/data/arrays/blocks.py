@@ -33,8 +33,10 @@ _BUCKET_SHARE = 0.02
 # A fit that sweeps large data only a dozen times would rather carry this share, up to a limit.
 _FEW_SWEEPS_SHARE, _FEW_SWEEPS_CELLS = 0.25, 2_000_000
 # Sorted by size, tasks leave whole slots of a block empty. `fold_slots` skips those unless blocks
-# are tall, which is from about this height. A skipped cell costs this much of another, to lay out.
-_SORTED_BLOCKS, _SKIPPING_HEIGHT, _SKIPPED_CELL = 16, 64, 0.1
+# are tall, which is from about this height.
+_SORTED_BLOCKS, _SKIPPING_HEIGHT = 16, 64
+# A skipped cell takes this much of another's time, but as much memory. So many are worth a bucket.
+_SKIPPED_SHARE, _SKIPPED_CELLS = 0.04, 15_000_000
 # No bucket is one slot high, so tasks with one response can put a limit on padding out of reach.
 # Chasing it would take a bucket for every height, so this much over the least possible will do.
 _OVER_LEAST_CELLS = 1.15
@@ -105,7 +107,7 @@ def plan(
     if few_sweeps:
         price = max(price, min(_FEW_SWEEPS_SHARE * n_responses, _FEW_SWEEPS_CELLS))
     if most_padding == math.inf:
-        skipped = _SKIPPED_CELL if few_sweeps else 1
+        skipped = np.clip(price / _SKIPPED_CELLS, _SKIPPED_SHARE, 1) if few_sweeps else 1
         buckets = _choose_buckets(_COARSE_HEIGHTS, counts, price, skipped)
         return tuple(_cache_sized(*one, block_cells, n_shards) for one in _shared(buckets))
     [(slots, n_tasks)] = tallest = _choose_buckets(_COARSE_HEIGHTS, counts, _ONE_BUCKET)

@@ -27,8 +27,9 @@ _BATCH_STEPS = 24
 _DECAY = 0.7  # of a running average of counts, which so spans about three steps
 _WINDOW = 3  # steps whose losses are averaged, since Adam's do not fall every time
 
-_STEADY_RESPONSES = 1_000_000  # with so many, the loss moves little as workers change school
-_STEADY_WINDOW = 2
+# The more responses, the less the loss moves as workers change school, so the shorter its window.
+_LONGEST_WINDOW, _SHORTEST_WINDOW = 10, 2
+_SHORTENS_BETWEEN = 400_000, 1_000_000  # responses
 SKILLED = 2  # standard errors from chance
 
 
@@ -76,10 +77,6 @@ class Fitter:
     def response(self) -> ResponseModel:
         return self.settings.response
 
-    @property
-    def _is_steady(self) -> bool:
-        return self.data.n_responses >= _STEADY_RESPONSES
-
     def _fit_one_school(self, state: HierarchicalState) -> Fit:
         if (batches := self._batches()) > 1:
             # Unscaled counts: one response must not stand for many of a rarely seen worker.
@@ -94,16 +91,16 @@ class Fitter:
         return replace(self, data=self._without_rulings(state))._fit_schools(state)
 
     def _settle(self, state: HierarchicalState) -> Solution[HierarchicalState, None]:
-        window = _STEADY_WINDOW if self._is_steady else _WINDOW
+        window = min(_WINDOW, self._window())
         schedule = Schedule(self.settings.n_iter, self.settings.tol * window, window)
         return self._run([state], StepSettings(self._adam_steps()), schedule)[0]
 
     def _fit_schools(self, state: HierarchicalState) -> Fit:
         """Run the chosen schools on all the data until the loss is level, then average sweeps."""
-        window, n_iter = _STEADY_WINDOW if self._is_steady else 10, self.settings.n_iter
+        window, n_iter = self._window(), self.settings.n_iter
         schedule = Schedule(n_iter, self.settings.tol * window, window, title="Fitting schools")
         [level] = self._run([state], StepSettings(self._adam_steps(), burn_in=n_iter), schedule)
-        if self._is_steady:
+        if window == _SHORTEST_WINDOW:
             return self._as_fit(level)
         settings = StepSettings(self._adam_steps(), _DECAY, weight=1 - _DECAY)
         schedule = Schedule(4 * window, title="Averaging")
@@ -206,6 +203,10 @@ class Fitter:
         """As many as cost about one sweep."""
         affordable = self.data.n_responses / batches / self.data.worker_votes.size
         return self.data.tuning.loop_length(int(np.clip(affordable, least, most)))
+
+    def _window(self) -> int:
+        ends = _LONGEST_WINDOW, _SHORTEST_WINDOW
+        return round(float(np.interp(self.data.n_responses, _SHORTENS_BETWEEN, ends)))
 
     def _batches(self) -> int:
         batches = self.data.n_responses // _BATCH_RESPONSES
