@@ -39,6 +39,7 @@ class DawidSkene(DropIn):
 
     _simulator = staticmethod(model)
     _grid: ClassVar[Grid] = {"n_iter": [100, 5, 1]}
+    _few_sweeps: ClassVar[bool] = True
 
     def fit(
         self,
