@@ -59,7 +59,7 @@ class OnThreads(Resident[G, L, V, S]):
 
     @cached_property
     def _programs(self) -> tuple[Callable, Callable]:
-        """Looked up once, which takes longer than a small step does."""
+        """Kept, since looking them up takes longer than a small step does."""
         self.compile_ahead(self.context)
         e_step = _e_step.ready(self.effort, *self._to_sweep(self.shares[0]))
         return e_step, _m_step.ready(self.effort, *self._to_update(self._no_statistics))

@@ -67,7 +67,7 @@ def as_first_of_two(state: HierarchicalState, template: HierarchicalState) -> Hi
 
 
 def only_first(state: HierarchicalState, template: HierarchicalState) -> HierarchicalState:
-    """The inverse of `as_first_of_two`, once it has been fitted."""
+    """The one school of a fitted `as_first_of_two`. `template` is the state that it was given."""
 
     def cut(values: np.ndarray, like: np.ndarray) -> np.ndarray:
         return values[tuple(map(slice, like.shape))]
